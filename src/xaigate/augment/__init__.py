@@ -1,0 +1,1 @@
+"""Augmentations, applied to whole batches on the device."""

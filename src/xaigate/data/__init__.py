@@ -1,0 +1,1 @@
+"""From users' files to a validated manifest and pixel store."""

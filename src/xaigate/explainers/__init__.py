@@ -1,0 +1,1 @@
+"""Explanation methods, one to a file."""

@@ -1,0 +1,1 @@
+"""Scores of explanations, one to a file."""

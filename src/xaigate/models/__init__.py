@@ -1,0 +1,1 @@
+"""Networks, their bundle on disk, ONNX export and randomisation."""

@@ -1,0 +1,1 @@
+"""Classification scores, intervals and paired tests."""

@@ -1,0 +1,1 @@
+"""The steps of a study: settings and input folders in, one output folder out."""

@@ -1,0 +1,1 @@
+"""The record in MLflow; no other package imports it."""
