@@ -1,0 +1,2 @@
+# The baseline: images as they are.
+method: xaigate.augment.none.NoAugmentation
