@@ -1,0 +1,2 @@
+# Generated scans with known lesions; they need no files.
+name: phantoms

@@ -1,0 +1,101 @@
+"""The one path from a file to pixels, for training, explaining and serving alike."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from xaigate.data.geometry import fit, turn
+from xaigate.data.intensity import MAX_PIXELS, require_decodable, to_eight_bits, window_range
+from xaigate.data.settings import Aspect, Window
+from xaigate.errors import BadInput
+
+Source = str | Path | bytes
+FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
+DEEP_MODES = ("I", "F", "I;16", "I;16B", "I;16L", "I;16N")
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """`image` is upright, at full size, in mode L if it has no colour and else RGB. The rest describes the file."""
+
+    image: Image.Image
+    format: str
+    mode: str
+    orientation: int = 1
+    patient: str | None = None
+
+
+def read_image(
+    source: Source, size: int | None = None, *, aspect: Aspect = "stretch", window: Window | None = None
+) -> np.ndarray:
+    """A PNG, JPEG, TIFF, BMP or DICOM file as uint8, H×W×3; `size=None` keeps its size.
+
+    `window` is (centre, width), for DICOM and other images of more than 8 bits.
+    """
+    return np.array(fit(decode(source, window).image, size, aspect).convert("RGB"))
+
+
+def decode(source: Source, window: Window | None = None) -> Decoded:
+    with opened(source) as file:
+        if is_dicom(file):
+            from xaigate.data.dicom import decode_dicom
+
+            image, mode, patient = decode_dicom(file, window)
+            return Decoded(without_needless_colour(image), "DICOM", mode, patient=patient)
+        raster, orientation = open_raster(file)
+        if raster.mode in DEEP_MODES:
+            image = to_eight_bits(np.asarray(raster), window_range(window) if window else None)
+        else:
+            image = without_needless_colour(over_black(raster))
+        return Decoded(turn(image, orientation), str(raster.format), raster.mode, orientation)
+
+
+@contextmanager
+def opened(source: Source) -> Iterator[BinaryIO]:
+    """The file to decode. Any fault while it is open becomes a BadInput that names it."""
+    name = "The image" if isinstance(source, bytes) else source
+    try:
+        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+            yield file
+    except UnidentifiedImageError as error:
+        raise BadInput(f"{name}: it is not a PNG, JPEG, TIFF, BMP or DICOM file") from error
+    except Image.DecompressionBombError as error:
+        raise BadInput(f"{name}: it has more pixels than the limit of {MAX_PIXELS:,}; scale it down") from error
+    except Exception as error:  # Decoders report a damaged file with errors of every type.
+        raise BadInput(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def is_dicom(file: BinaryIO) -> bool:
+    head = file.read(132)
+    file.seek(0)
+    # Old files have no preamble, and open with a tag of group 2 or 8.
+    return head[128:] == b"DICM" or head[:2] in (b"\x02\x00", b"\x08\x00")
+
+
+def open_raster(file: BinaryIO) -> tuple[Image.Image, int]:
+    """The pixels, and the EXIF orientation that is still to be applied to them."""
+    raster = Image.open(file, formats=FORMATS)
+    # The further frames of a camera's MPO file are previews.
+    require_decodable(*raster.size, 1 if raster.format == "MPO" else getattr(raster, "n_frames", 1))
+    raster.load()
+    return raster, raster.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def over_black(raster: Image.Image) -> Image.Image:
+    """In mode L or RGB, with what is transparent shown as black."""
+    if raster.has_transparency_data:
+        return Image.alpha_composite(Image.new("RGBA", raster.size, "black"), raster.convert("RGBA")).convert("RGB")
+    return raster if raster.mode in ("L", "RGB") else raster.convert("RGB")
+
+
+def without_needless_colour(image: Image.Image) -> Image.Image:
+    if image.mode == "L":
+        return image
+    red, green, blue = image.split()
+    return red if red.tobytes() == green.tobytes() == blue.tobytes() else image

@@ -1,0 +1,62 @@
+"""Pixels wait on disk until it is known which images stay, in what order, and whether any has colour."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pandas as pd
+
+from xaigate.data.store import MASKS, PIXELS
+
+
+class Spool:
+    def __init__(self, file: BinaryIO, size: int) -> None:
+        self.file, self.size = file, size
+
+    def add(self, array: np.ndarray) -> int:
+        """Keep a uint8 array, and return where."""
+        offset = self.file.tell()
+        self.file.write(array.tobytes())
+        return offset
+
+    def add_mask(self, mask: np.ndarray | None) -> tuple[int, ...]:
+        return (self.add(np.packbits(mask, axis=-1)),) if mask is not None and mask.any() else ()
+
+    def write_store(self, folder: Path, images: pd.DataFrame) -> str:
+        """Write the pixels and masks of `images`, in their order, and return a digest of them all.
+
+        Several masks of one image are united. The files are streamed, as mapped pages would count as memory in use.
+        """
+        digest = hashlib.sha256()
+        channels = int(images["channels"].max())
+        pixels = (
+            self._read(offset, (self.size, self.size, own)).repeat(channels // own, axis=-1)
+            if own != channels
+            else self._read(offset, (self.size, self.size, own))
+            for offset, own in zip(images["offset"], images["channels"], strict=True)
+        )
+        digest.update(_write_array(folder / PIXELS, (len(images), self.size, self.size, channels), pixels))
+        packed = (self.size, (self.size + 7) // 8)
+        for kind, name in MASKS.items():
+            present = [offsets for offsets in images[kind] if offsets]
+            masks = (np.bitwise_or.reduce([self._read(offset, packed) for offset in offsets]) for offsets in present)
+            digest.update(_write_array(folder / name, (len(present), *packed), masks))
+        return digest.hexdigest()
+
+    def _read(self, offset: int, shape: tuple[int, ...]) -> np.ndarray:
+        array = np.empty(shape, np.uint8)
+        self.file.seek(offset)
+        self.file.readinto(array.data)  # type: ignore[attr-defined]
+        return array
+
+
+def _write_array(path: Path, shape: tuple[int, ...], rows: Iterator[np.ndarray]) -> bytes:
+    digest = hashlib.sha256(repr(shape).encode())
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
+        for row in rows:
+            digest.update(row.data)
+            file.write(row.data)
+    return digest.digest()
