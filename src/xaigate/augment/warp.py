@@ -11,11 +11,11 @@ def warp(images: torch.Tensor, matrices: np.ndarray, *, outside: str = "zeros") 
     """Resample bilinearly. Each N×2×3 matrix takes an output position to its source, in pixels from the centre."""
     height, width = images.shape[-2:]
     half = np.array([width / 2, height / 2, 1.0])
-    theta = upload(matrices * half / half[:2, None], images.device)
-    # Under mixed precision the grid would be computed in 16 bits, which is a pixel off at 224 px.
-    with torch.autocast(images.device.type, enabled=False):
-        grid = functional.affine_grid(theta, list(images.shape), align_corners=False)
-        return functional.grid_sample(images, grid, padding_mode=outside, align_corners=False).clamp_(0, 255)
+    across, down, offset = upload(matrices * half / half[:2, None], images.device)[:, None, None].unbind(-1)
+    # affine_grid multiplies matrices, which mixed precision and TF32 would round to a visible share of a pixel.
+    x, y = ((2 * torch.arange(side, device=images.device) + 1) / side - 1 for side in (width, height))
+    grid = (across * x[:, None] + offset) + down * y[:, None, None]
+    return functional.grid_sample(images, grid, padding_mode=outside, align_corners=False).clamp_(0, 255)
 
 
 def identities(count: int) -> np.ndarray:
