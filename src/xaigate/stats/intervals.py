@@ -26,25 +26,62 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Spread:
-    """The two variances of a mean, each with the degrees of freedom that it was measured with."""
+    """The variance of a mean as seen across patients and across seeds. Both views include `luck`."""
 
-    patient_variance: float
+    patients: float
     patient_freedom: float
-    seed_variance: float
+    seeds: float
     seed_freedom: float
+    luck: float
+
+    @classmethod
+    def of(cls, score: Jackknife, minus: Jackknife | None = None) -> "Spread":
+        """The spread of a score, or of its difference from one on the same images by separately trained models."""
+        scores = [score] if minus is None else [score, minus]
+        shifts = score.mean_shifts if minus is None else score.mean_shifts - minus.mean_shifts
+        patients, seeds = patient_variance(shifts), sum(each.between_seeds for each in scores)
+        satterthwaite = sum(each.between_seeds**2 / max(each.seeds - 1, 1) for each in scores)
+        return cls(
+            patients=patients if patients > NEGLIGIBLE else 0.0,
+            patient_freedom=min(len(shifts), *(each.groups for each in scores)) - 1,
+            seeds=seeds if seeds > NEGLIGIBLE else 0.0,
+            seed_freedom=seeds**2 / satterthwaite if seeds > NEGLIGIBLE else 0.0,
+            luck=sum(each.luck for each in scores),
+        )
+
+    @property
+    def training(self) -> float:
+        """The variance between seeds that no number of images would remove."""
+        return max(self.seeds - self.luck, 0.0)
 
     @property
     def variance(self) -> float:
-        return self.patient_variance + self.seed_variance
+        return self.patients + self.training
 
-    def margin(self, alpha: float = ALPHA) -> float:
-        """Half the width of the interval, by Cochran and Cox: each variance brings its own t quantile.
+    def margin(self) -> float:
+        """Half the width of the 95% interval."""
+        return self._cochran_cox(self.patients, self.training, ALPHA)
 
-        Three seeds measure their variance poorly, and one pooled number of degrees of freedom hides that.
+    def test_margin(self, alpha: float) -> float:
+        """How large a difference must be to count at level `alpha`.
+
+        Corrected tests reach far into the tails, where `margin`'s division would trust a few seeds that happen to
+        agree. So luck is charged to the seeds, with their few degrees of freedom.
         """
-        parts = (self.patient_variance, self.patient_freedom), (self.seed_variance, self.seed_freedom)
+        by_seeds = self._cochran_cox(max(self.patients - self.luck, 0.0), self.seeds, alpha)
+        return max(by_seeds, self._cochran_cox(self.patients, 0.0, alpha))
+
+    def with_more_images(self, growth: float) -> "Spread":
+        seeds = self.training + (self.seeds - self.training) / growth
+        freedom = (self.patient_freedom + 1) * growth - 1
+        return Spread(self.patients / growth, freedom, seeds, self.seed_freedom, self.luck / growth)
+
+    def _cochran_cox(self, patients: float, seeds: float, alpha: float) -> float:
+        # Each variance brings its own t quantile: one pooled number of degrees of freedom would hide how poorly three
+        # seeds measure theirs.
+        parts = (patients, self.patient_freedom), (seeds, self.seed_freedom)
         weighted = sum(-variance * stdtrit(freedom, alpha / 2) for variance, freedom in parts if variance > 0)
-        return float(weighted / np.sqrt(self.variance)) if self.variance > 0 else 0.0
+        return float(weighted / np.sqrt(patients + seeds)) if weighted else 0.0
 
 
 def estimate_mean(
@@ -66,9 +103,7 @@ def implied_bounds(values: ArrayLike) -> Bounds | None:
 def estimate(score: Jackknife, bounds: Bounds | None = None) -> Estimate:
     if not score.seeds or score.groups < 2:
         return Estimate(score.mean, np.nan, np.nan, score.images)
-    freedom = min(score.groups, score.shifts.shape[1]) - 1
-    spread = Spread(patient_variance(score.mean_shifts), freedom, score.seed_variance, score.seeds - 1)
-    margin = spread.margin() if spread.variance > NEGLIGIBLE else 0.0
+    margin = Spread.of(score).margin()
     if bounds is None:
         return Estimate(score.mean, score.mean - margin, score.mean + margin, score.images)
     floor, span = bounds[0], bounds[1] - bounds[0]

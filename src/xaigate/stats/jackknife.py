@@ -32,17 +32,20 @@ class Jackknife:
         return self.shifts[np.isfinite(self.values)].sum(axis=0) / max(self.seeds, 1)
 
     @property
-    def seed_variance(self) -> float:
-        """The variance that training adds to the mean.
+    def between_seeds(self) -> float:
+        """The variance of the mean, judging by how the seeds' scores differ."""
+        return float(np.nanvar(self.values, ddof=1)) / self.seeds if self.seeds > 1 else 0.0
 
-        Seeds also differ by their luck with these particular images. The patient variance already holds that part,
-        so it is taken out here, as in a two-way random-effects model.
+    @property
+    def luck(self) -> float:
+        """The part of `between_seeds` that is each seed's luck with these particular images.
+
+        The patient variance holds it too, so it must count only once, as in a two-way random-effects model.
         """
         if self.seeds < 2:
             return 0.0
-        defined = np.isfinite(self.values)
-        luck = sum(patient_variance(row - self.mean_shifts) for row in self.shifts[defined]) / (self.seeds - 1)
-        return max(float(self.values[defined].var(ddof=1)) - luck, 0.0) / self.seeds
+        departures = self.shifts[np.isfinite(self.values)] - self.mean_shifts
+        return sum(map(patient_variance, departures)) / (self.seeds * (self.seeds - 1))
 
 
 def patient_variance(shifts: np.ndarray) -> float:
