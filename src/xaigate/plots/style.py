@@ -24,7 +24,8 @@ def series_style(position: int) -> dict[str, Any]:
 
 def plain(text: object, width: int = 28) -> str:
     """Users' text as a label: wrapped, and with no dollar sign left to start a formula."""
-    return textwrap.fill(str(text), width, max_lines=3, placeholder="…").replace("$", r"\$")
+    printable = "".join(character if character.isprintable() else " " for character in str(text))
+    return textwrap.fill(printable, width, max_lines=3, placeholder="…").replace("$", r"\$")
 
 
 def panels(count: int, *, columns: int = 3, width: float = 3.6, height: float = 2.9) -> tuple[Figure, list[Axes]]:

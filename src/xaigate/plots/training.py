@@ -1,6 +1,6 @@
-"""Figures of one trained model."""
+"""Figures of training and of its result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -39,13 +39,26 @@ def confusion_figure(matrix: np.ndarray, classes: Sequence[str]) -> Figure:
     return figure
 
 
+def confusions_figure(matrices: Mapping[str, np.ndarray], classes: Sequence[str]) -> Figure:
+    """Titled confusion matrices side by side."""
+    side = 1.7 + 0.4 * len(classes)
+    figure, axes = panels(len(matrices), columns=max(int(13.5 / side), 1), width=side, height=side)
+    for panel, (title, matrix) in zip(axes, matrices.items(), strict=True):
+        _draw_confusion(panel, matrix, classes)
+        panel.set_title(plain(title), fontsize=10)
+        panel.grid(False)
+    return figure
+
+
 def _draw_confusion(panel: Axes, matrix: np.ndarray, classes: Sequence[str]) -> None:
     shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
-    panel.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    edges = np.arange(len(classes) + 1) - 0.5
+    panel.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1)
+    panel.invert_yaxis()
     for (row, column), count in np.ndenumerate(matrix):
         colour = "white" if shares[row, column] > 0.55 else "black"
-        panel.text(column, row, f"{count:,.0f}", ha="center", va="center", color=colour)
+        panel.text(column, row, f"{count:,.0f}", ha="center", va="center", color=colour, fontsize=9)
     names = [plain(name, 16) for name in classes]
     panel.set_xticks(range(len(names)), names, rotation=35, ha="right", rotation_mode="anchor")
     panel.set_yticks(range(len(names)), names)
-    panel.set(xlabel="Predicted class", ylabel="True class")
+    panel.set(xlabel="Predicted class", ylabel="True class", aspect="equal")

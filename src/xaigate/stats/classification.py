@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from xaigate.errors import require
 from xaigate.stats.intervals import Estimate, estimate
 from xaigate.stats.jackknife import Jackknife, average, jackknife_ratio, number_groups
-from xaigate.stats.ranking import RANKING_SCORES, ranking_scores
+from xaigate.stats.ranking import RANKING_SCORES, SENSITIVITY_FLOOR, ranking_scores
 
 SCORES = ("accuracy", "balanced_accuracy", "f1", "precision", "recall", "specificity", "npv", *RANKING_SCORES)
 BLOCKS = 50  # a ranking score costs a pass over all images for each part left out, so groups go in blocks
@@ -59,6 +59,23 @@ def classification_scores(
     one_group = np.zeros(np.shape(labels), dtype=int)
     scores = jackknife_scores(labels, probabilities, classes, one_group, decide(probabilities, threshold))
     return {name: score.mean for name, score in scores.items()}
+
+
+def chance_scores(labels: ArrayLike, classes: Sequence[str]) -> dict[str, float]:
+    """What guessing each class as often as it occurs would score; for accuracy, always naming the commonest."""
+    shares = np.bincount(np.asarray(labels, int), minlength=len(classes)) / np.size(labels)
+    present = shares > 0
+    by_class = {
+        **dict.fromkeys(("accuracy", "f1", "precision", "recall", "average_precision"), shares),
+        **dict.fromkeys(("specificity", "npv"), 1 - shares),
+        **dict.fromkeys(("balanced_accuracy", "auc"), np.full(len(classes), 0.5)),
+        "auc_above_80_sensitivity": np.full(len(classes), (1 - SENSITIVITY_FLOOR) / 2),
+    }
+    chance = {name: float(values[present].mean()) for name, values in by_class.items()}
+    chance |= {"accuracy": float(shares.max()), "balanced_accuracy": chance["recall"]}
+    return chance | {
+        f"{name}/{classes[k]}": float(by_class[name][k]) for name in by_class for k in present.nonzero()[0]
+    }
 
 
 def classification_estimates(

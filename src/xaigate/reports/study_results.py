@@ -1,0 +1,56 @@
+"""What a finished study hands to its report, and what it gets back.
+
+An arm is one model with one augmentation. A replicate is a (seed, fold), the fold being 0 when there are none. With
+folds, each image is tested in exactly one, and all arms share the images of a fold. Pictures are uint8 H×W×3.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class GalleryCase:
+    image_id: str
+    label: str
+    note: str  # why it is shown, such as "worst overlap"
+    image: np.ndarray  # with the lesion outlined
+    overlays: dict[tuple[str, str], np.ndarray]  # by (arm, explainer)
+
+
+@dataclass(frozen=True)
+class LimePanel:
+    arm: str
+    image_id: str
+    label: str
+    segments: np.ndarray
+    heat_map: np.ndarray
+    top_regions: np.ndarray
+    marks: np.ndarray | None = None  # the annotated lesion
+
+
+@dataclass(frozen=True)
+class StudyResults:
+    name: str
+    data_name: str
+    data_digest: str
+    classes: tuple[str, ...]
+    arms: tuple[str, ...]  # the first is the baseline
+    predictions: pd.DataFrame  # arm, seed, fold, split, image, group, label, predicted, p0 … pK−1, subgroup_*
+    curves: pd.DataFrame  # arm, seed, fold, epoch, train_loss, val_loss, val_accuracy, val_balanced_accuracy, …
+    scores: pd.DataFrame  # arm, seed, fold, explainer, image, group, label, metric, value, chance, reason
+    sanity: pd.DataFrame  # arm, seed, fold, explainer, status
+    gallery: list[GalleryCase] = field(default_factory=list)
+    strips: dict[tuple[str, str], list[tuple[str, np.ndarray]]] = field(default_factory=dict)  # "trained" first
+    lime_panels: list[LimePanel] = field(default_factory=list)
+    augmented: dict[str, list[np.ndarray]] = field(default_factory=dict)  # "original" first
+    candidate: str = ""  # a sentence that names the best cell and the rule that chose it
+    failures: dict[str, str] = field(default_factory=dict)  # messages by cell
+    settings: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Findings:
+    answer: list[str]  # in plain words
+    summary: pd.DataFrame  # arm, explainer ("" for classification scores), metric, mean, low, high, chance, n

@@ -1,0 +1,50 @@
+"""How the study report names scores and writes numbers."""
+
+import math
+from collections.abc import Iterable
+
+SCORE_NAMES = {
+    "f1": "F1",
+    "npv": "NPV",
+    "auc": "AUC",
+    "auc_above_80_sensitivity": "AUC above 80% sensitivity",
+    "fidelity_heldout": "held-out fidelity",
+    "overlap_centre": "centre prior's overlap",
+}
+EXPLAINER_NAMES = {"lime": "LIME", "shap": "SHAP"}
+ABSENT = "–"
+
+
+def explainer_name(explainer: str) -> str:
+    return EXPLAINER_NAMES.get(explainer, explainer)
+
+
+def score_name(metric: str, explainer: str = "") -> str:
+    """Such as "balanced accuracy" or "LIME overlap"."""
+    return f"{explainer_name(explainer)} {SCORE_NAMES.get(metric, metric.replace('_', ' '))}".strip()
+
+
+def score_title(metric: str, explainer: str = "") -> str:
+    name = score_name(metric, explainer)
+    return name if explainer else name[:1].upper() + name[1:]
+
+
+def number(value: float, *, signed: bool = False) -> str:
+    return f"{value:{'+' if signed else ''}z.3f}".replace("-", "−") if math.isfinite(value) else ABSENT
+
+
+def interval(low: float, high: float) -> str:
+    return f"{number(low)} to {number(high)}" if math.isfinite(low + high) else "no interval"
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else number(p)
+
+
+def listing(names: Iterable[str]) -> str:
+    *rest, last = names
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
