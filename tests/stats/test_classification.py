@@ -9,6 +9,7 @@ from sklearn.calibration import calibration_curve
 
 from xaigate.errors import BadInput
 from xaigate.stats.classification import (
+    chance_scores,
     classification_estimates,
     classification_scores,
     confusion,
@@ -65,6 +66,15 @@ def test_scores_agree_with_scikit_learn(decimals):
     assert scores["accuracy"] == pytest.approx(metrics.accuracy_score(labels, predicted))
     assert scores["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(labels, predicted))
     np.testing.assert_array_equal(confusion(labels, predicted, 3), metrics.confusion_matrix(labels, predicted))
+
+
+def test_chance_is_what_a_blind_guess_scores():
+    rng, shares = np.random.default_rng(0), [0.6, 0.3, 0.1]
+    labels = rng.choice(3, 50_000, p=shares)
+    scores = classification_scores(labels, softmax(np.log(shares) + rng.gumbel(size=(50_000, 3)), axis=1), CLASSES)
+    chance = chance_scores(labels, CLASSES)
+    assert chance.pop("accuracy") == (labels == 0).mean()
+    assert chance == pytest.approx({name: scores[name] for name in chance}, abs=0.015)
 
 
 def test_a_weight_of_zero_leaves_an_image_out():

@@ -84,6 +84,10 @@ def test_two_perfect_arms_are_not_known_to_be_equal():
     assert (difference.p_holm, comparison.winner) == (1, None)
 
 
+def test_a_few_patients_who_agree_are_no_more_than_a_sign_test():
+    assert paired_difference([2.0, 2.01, 2.02, 2.0], np.zeros(4), np.arange(4)).p == stats.binomtest(4, 4).pvalue
+
+
 def test_holm_by_hand():
     np.testing.assert_allclose(holm([0.01, 0.04, np.nan, 0.03, 0.005]), [0.03, 0.06, np.nan, 0.06, 0.02])
     assert holm([0.7, 0.9]).tolist() == [1, 1]

@@ -64,9 +64,8 @@ def compare_arms(
     def subtract(arm: str, other: str) -> Difference:
         return paired_difference(values[arm], values[other], groups, strata, bounds)
 
-    raw = {arm: subtract(arm, baseline) for arm in arms if arm != baseline} if baseline in arms else {}
-    corrected = dict(zip(raw, holm([difference.p for difference in raw.values()]).tolist(), strict=True))
-    differences = {arm: replace(difference, p_holm=corrected[arm]) for arm, difference in raw.items()}
+    others = [arm for arm in arms if arm != baseline]
+    differences = corrected({arm: subtract(arm, baseline) for arm in others}) if baseline in arms else {}
     leader = max(arms, key=means.__getitem__)
     leads = {arm: subtract(leader, arm) for arm in arms if arm != leader}
     if not leads:
@@ -105,7 +104,9 @@ def paired_difference(
 
     margin, test_margin = (spread.margin(), spread.test_margin) if spread.variance > 0 else (unseen(ALPHA), unseen)
     low, high = np.clip([mean - margin, mean + margin], -span, span).tolist()
-    return Difference(Estimate(mean, low, high, first.images), _level_at(abs(mean), test_margin), seeds, spread)
+    # A handful of patients who happen to agree prove no more than as many coins that land the same way up.
+    p = max(_level_at(abs(mean), test_margin), 2.0 ** (1 - support))
+    return Difference(Estimate(mean, low, high, first.images), p, seeds, spread)
 
 
 def _level_at(size: float, margin: Callable[[float], float]) -> float:
@@ -117,6 +118,12 @@ def _level_at(size: float, margin: Callable[[float], float]) -> float:
     if size >= margin(SMALLEST_P):
         return SMALLEST_P
     return float(np.exp(brentq(lambda log: margin(np.exp(log)) - size, np.log(SMALLEST_P), np.log1p(-SMALLEST_P))))
+
+
+def corrected(differences: Mapping[str, Difference]) -> dict[str, Difference]:
+    """The same differences with `p_holm` filled in, as one family of tests."""
+    adjusted = holm([difference.p for difference in differences.values()]).tolist()
+    return {arm: replace(found, p_holm=p) for (arm, found), p in zip(differences.items(), adjusted, strict=True)}
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:
@@ -133,10 +140,11 @@ def images_needed(difference: Difference) -> int | None:
     spread, images = difference.spread, difference.estimate.n
     if spread is None or spread.variance == 0:
         return None
-    for count in np.geomspace(images, MOST_IMAGES, 400):
+    fewest = images * max(np.log2(2 / ALPHA) / (spread.patient_freedom + 1), 1)
+    for count in np.geomspace(fewest, MOST_IMAGES, 400):
         grown = spread.with_more_images(count / images)
         if grown.test_margin(ALPHA) + ndtri(POWER) * np.sqrt(grown.variance) <= abs(difference.estimate.mean):
-            return round(count)
+            return int(np.ceil(count))
     return None
 
 
