@@ -4,6 +4,7 @@ Each takes one titled table for each panel, and `arms`, the study's arms in orde
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from xaigate.plots.style import CHANCE, panels, plain, series_style
 
 Panels = Mapping[str, pd.DataFrame]
-REFERENCES = {
+REFERENCES: dict[str, tuple[str, dict[str, Any]]] = {
     "chance": ("chance", {"marker": "|", "color": "black", "markersize": 13}),
     "centre": ("image-blind centre prior", {"marker": "x", "color": "#777777", "markersize": 6}),
 }
@@ -25,21 +26,22 @@ REFERENCES = {
 def intervals_figure(tables: Panels, arms: Sequence[str], *, columns: int = 3, line: float | None = None) -> Figure:
     """A dot with its interval for each arm. Tables hold arm, mean, low, high and perhaps the REFERENCES."""
     shown = [arm for arm in arms if any((table["arm"] == arm).any() for table in tables.values())]
-    figure, axes = panels(len(tables), columns=columns, width=4.0, height=1.0 + 0.28 * len(shown))
+    figure, axes = panels(len(tables), columns=columns, width=12 / columns, height=1.0 + 0.28 * len(shown))
     keys: dict[str, Artist] = {}
     for index, (panel, (title, table)) in enumerate(zip(axes, tables.items(), strict=True)):
         rows = [shown.index(arm) for arm in table["arm"]]
         for row, (arm, mean, low, high) in zip(rows, table[["arm", "mean", "low", "high"]].to_numpy(), strict=True):
-            style = series_style(arms.index(arm)) | {"linestyle": "-"}
-            panel.plot([low, mean, high], [row] * 3, markevery=[1], linewidth=2, **style)
+            style = series_style(arms.index(arm))
+            panel.plot([low, high], [row, row], color=style["color"], linewidth=2)
+            panel.plot(mean, row, **style)
         for column, (label, look) in REFERENCES.items():
             if column in table and table[column].notna().any():
-                (keys[label],) = panel.plot(table[column], rows, linestyle="none", **look)  # type: ignore[arg-type]
+                (keys[label],) = panel.plot(table[column], rows, linestyle="none", **look)
         if line is not None:
             panel.axvline(line, color="black", linewidth=0.8)
         panel.set_yticks(range(len(shown)), [plain(arm) if index % columns == 0 else "" for arm in shown])
         panel.set_ylim(len(shown) - 0.4, -0.6)
-        panel.xaxis.set_major_locator(MaxNLocator(5))
+        panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         panel.set_title(plain(title, 40), fontsize=10)
     _add_legend(figure, keys)
     return figure
@@ -91,7 +93,7 @@ def trade_off_figure(tables: Panels, arms: Sequence[str], across: str) -> Figure
             x, y = [row.low_x, row.high_x, np.nan, row.mean_x, row.mean_x], [*[row.mean_y] * 3, row.low_y, row.high_y]
             panel.plot(x, y, color=style["color"], linewidth=1, alpha=0.55)
             panel.plot(row.mean_x, row.mean_y, markersize=7, zorder=3, **style)
-        panel.xaxis.set_major_locator(MaxNLocator(5))
+        panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         panel.set_xlabel(across, fontsize=9)
         panel.set_ylabel(plain(title, 40), fontsize=9)
     _add_legend(figure, _arm_keys(tables, arms))

@@ -16,7 +16,7 @@ from xaigate.stats.classification import (
     confusion,
     subgroup_estimates,
 )
-from xaigate.stats.comparison import Comparison, compare_arms, mann_whitney
+from xaigate.stats.comparison import Comparison, Difference, compare_arms, corrected, mann_whitney, paired_difference
 from xaigate.stats.intervals import estimate_mean
 
 ESTIMATE = ["mean", "low", "high", "n"]
@@ -95,6 +95,13 @@ class Analysis:
                 values = {arm: scores.values(arm, "value") for arm in scores.rows}
                 found[explainer, metric] = compare_arms(values, scores.groups, None, BOUNDS[metric], baseline)
         return found
+
+    def against_chance(self, explainer: str, metric: str) -> dict[str, Difference]:
+        """Each arm's score minus its chance level, corrected over the arms."""
+        scores, found = self.explained[explainer, metric], {}
+        for arm in self.measured(metric, explainer)["arm"]:
+            found[arm] = paired_difference(scores.values(arm, "value"), scores.values(arm, "chance"), scores.groups)
+        return corrected(found)
 
     @cached_property
     def differences(self) -> pd.DataFrame:
@@ -187,6 +194,7 @@ class Analysis:
     def _explanation_rows(self) -> Iterator[dict[str, Any]]:
         for (explainer, metric), scores in self.explained.items():
             for arm, rows in scores.rows.items():
-                estimate = estimate_mean(scores.values(arm, "value"), scores.groups, bounds=BOUNDS.get(metric))
+                bounds = (-np.inf, 1.0) if CASCADE.fullmatch(metric) else BOUNDS.get(metric)
+                estimate = estimate_mean(scores.values(arm, "value"), scores.groups, bounds=bounds)
                 chance = rows["chance"][rows["value"].notna()].astype(float).mean()
                 yield {"arm": arm, "explainer": explainer, "metric": metric, "chance": chance} | asdict(estimate)

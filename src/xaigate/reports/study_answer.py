@@ -4,8 +4,18 @@ import math
 from collections.abc import Iterator
 
 from xaigate.reports.study_analysis import Analysis
-from xaigate.reports.study_words import counted, explainer_name, interval, listing, number, score_name, score_title
+from xaigate.reports.study_words import (
+    counted,
+    explainer_name,
+    interval,
+    listing,
+    number,
+    quoted,
+    score_name,
+    score_title,
+)
 from xaigate.stats.comparison import MIN_SEEDS, Comparison
+from xaigate.stats.intervals import ALPHA
 
 # Lift is left to the tables: it is overlap's check against chance, and the answer uses it as that.
 RANKED = ("balanced_accuracy", "overlap", "fidelity")
@@ -31,12 +41,12 @@ def _caveats(analysis: Analysis) -> Iterator[str]:
         yield "No model has test results, so there is nothing to compare."
     elif absent:
         baseline = " Without the baseline there are no differences from it." if results.arms[0] in absent else ""
-        yield f"There are no results for {listing(absent)}.{baseline}"
+        yield f"There are no results for {quoted(*absent)}.{baseline}"
     if results.failures:
         yield f"{counted(len(results.failures), 'cell')} failed, and these findings rest on the others."
     single = [arm for arm, seeds in analysis.seeds.items() if seeds < MIN_SEEDS]
     if single and len(analysis.seeds) > 1:
-        subject = "Each arm has" if len(single) == len(analysis.seeds) else f"For {listing(single)} there is"
+        subject = "Each arm has" if len(single) == len(analysis.seeds) else f"For {quoted(*single)} there is"
         yield (
             f"{subject} only one training seed, which cannot tell a better recipe from a lucky run. "
             "Naming a winner takes several: train three or more."
@@ -44,26 +54,28 @@ def _caveats(analysis: Analysis) -> Iterator[str]:
     accuracy = analysis.measured("balanced_accuracy")
     guessing = accuracy["arm"][accuracy["low"] <= accuracy["chance"]]
     if len(guessing):
-        yield f"Balanced accuracy is not clearly above chance ({number(accuracy['chance'].iloc[0])}) for {listing(guessing)}."
+        chance = number(accuracy["chance"].mean())
+        yield f"Balanced accuracy is not clearly above chance ({chance}) for {quoted(*guessing)}."
 
 
 def _ranking(analysis: Analysis, explainer: str, metric: str, comparison: Comparison) -> str:
     leader, lead, name = comparison.leader, comparison.lead, score_name(metric, explainer)
     best = analysis.measured(metric, explainer).set_index("arm").loc[leader]
     score = f"{number(best['mean'])} ({interval(best['low'], best['high'])})"
-    if lead is None:
-        return f"{score_title(metric, explainer)} is {score} for {leader}, against {number(best['chance'])} by chance."
-    gap = f"{number(lead.estimate.mean, signed=True)} ({interval(lead.estimate.low, lead.estimate.high)})"
+    if lead is None or comparison.rival is None:
+        chance = "" if math.isnan(best["chance"]) else f", against {number(best['chance'])} by chance"
+        return f"{score_title(metric, explainer)} is {score} for {quoted(leader)}{chance}."
+    gap = f"{number(lead.estimate.mean)} ({interval(lead.estimate.low, lead.estimate.high)})"
+    standing = f"scores {score} and leads {quoted(comparison.rival)} by {gap}"
     if comparison.winner:
-        return f"The winner on {name} is {leader}, at {score}: it beats every other arm, {comparison.rival} by {gap}."
+        return f"The winner on {name} is {quoted(leader)}, which beats every other arm. It {standing}."
     baseline, clear = analysis.results.arms[0], {a: d for a, d in comparison.differences.items() if d.clear}
     better, worse = ([arm for arm, d in clear.items() if sign * d.estimate.mean > 0] for sign in (1, -1))
     parts = [
-        f"No clear difference in {name}{' at the top' if clear else ''}: {leader} scores {score}, "
-        f"and its lead over {comparison.rival} is {gap}.",
+        f"No clear difference in {name}{' at the top' if clear else ''}: {quoted(leader)} {standing}.",
         _remedy(comparison),
-        f"Clearly better than {baseline}: {listing(better)}." if better else "",
-        f"Clearly worse than {baseline}: {listing(worse)}." if worse else "",
+        f"Clearly better than {quoted(baseline)}: {quoted(*better)}." if better else "",
+        f"Clearly worse than {quoted(baseline)}: {quoted(*worse)}." if worse else "",
     ]
     return " ".join(part for part in parts if part)
 
@@ -79,26 +91,26 @@ def _remedy(comparison: Comparison) -> str:
     if needed <= lead.estimate.n:
         return "The images suffice; what is missing is seeds."
     rounded = int(float(f"{needed:.2g}")) if needed > 2 * lead.estimate.n else needed
-    return f"A lead of this size would take about {rounded:,} images to show, not {lead.estimate.n:,}."
+    return f"Showing a lead of this size would take about {rounded:,} images, against {lead.estimate.n:,} here."
 
 
 def _lesions(analysis: Analysis) -> Iterator[str]:
     lift = analysis.measured("lesion_lift")
     if len(analysis.scores) and lift.empty and analysis.measured("overlap").empty:
         yield "No explanation could be scored against a lesion mask, so the study cannot say where the models look."
-    for explainer, rows in lift.groupby("explainer", sort=False):
-        above, below = rows["low"] > rows["chance"], rows["high"] < rows["chance"]
-        findings = {
-            "fall on the lesion more than chance would": above,
-            "avoid the lesion, which may mean a shortcut,": below,
-            "cannot be told from regions placed by chance": ~above & ~below,
-        }
-        clauses = [
-            f"{finding} for {'every arm' if holds.all() and len(rows) > 1 else listing(rows['arm'][holds])}"
-            for finding, holds in findings.items()
-            if holds.any()
-        ]
-        yield f"{explainer_name(explainer)}'s regions {'; they '.join(clauses)}."
+    for explainer in lift["explainer"].unique():
+        arms = analysis.against_chance(explainer, "lesion_lift")
+        above = [arm for arm, found in arms.items() if found.p_holm < ALPHA and found.estimate.mean > 0]
+        below = [arm for arm, found in arms.items() if found.p_holm < ALPHA and found.estimate.mean < 0]
+        name, parts = explainer_name(explainer), []
+        if above:
+            whom = "every arm" if len(above) == len(arms) > 1 else quoted(*above)
+            parts.append(f"{name} points at the lesion more often than chance for {whom}.")
+        if below:
+            parts.append(f"{name} points away from the lesion for {quoted(*below)}, which may mean a shortcut.")
+        if len(above + below) < len(arms):
+            parts.append(f"{'Otherwise, ' if parts else ''}{name}'s hits on the lesion cannot be told from chance.")
+        yield " ".join(parts)
 
 
 def _sanity(analysis: Analysis) -> Iterator[str]:
@@ -112,7 +124,7 @@ def _sanity(analysis: Analysis) -> Iterator[str]:
             ("inconclusive", "has an inconclusive sanity check", "there is too little evidence either way"),
         ):
             if status in arms:
-                models = f"{len(arms[status])} of {counted(len(rows), 'model')} ({listing(arms[status].unique())})"
+                models = f"{len(arms[status])} of {counted(len(rows), 'model')} ({quoted(*arms[status].unique())})"
                 yield f"{name} {verb} on {models}: {meaning}."
     if passed:
         verb = "passes" if len(passed) == 1 else "pass"

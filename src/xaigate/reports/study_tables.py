@@ -116,7 +116,7 @@ def _difference(row: Any) -> Entry:
     verdict, tone = ("better", "pass") if row.mean > 0 else ("worse", "fail")
     text = number(row.mean, signed=True) + (f" {verdict}" if row.clear else "")
     caveat = ", one seed" if row.seeds < MIN_SEEDS else ""
-    return Entry(text, f"{interval(row.low, row.high)}\np {p_value(row.p_holm)}{caveat}", tone if row.clear else "")
+    return Entry(text, f"{interval(row.low, row.high)}\np: {p_value(row.p_holm)}{caveat}", tone if row.clear else "")
 
 
 def _folds(folds: pd.DataFrame) -> Table:

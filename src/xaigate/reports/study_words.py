@@ -46,5 +46,10 @@ def listing(names: Iterable[str]) -> str:
     return f"{', '.join(rest)} and {last}" if rest else last
 
 
+def quoted(*arms: str) -> str:
+    """Arms in a sentence, where a bare "none" or "trivial" would read as an ordinary word."""
+    return listing(f"'{arm}'" for arm in arms)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
