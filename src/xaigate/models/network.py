@@ -1,0 +1,89 @@
+"""A torch classifier with its normalisation inside, so that every caller feeds plain pixels."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from xaigate.errors import ServiceFailed, require, unknown
+from xaigate.models.settings import ModelSettings
+
+
+class Network(nn.Module):
+    """Pixels in 0–255, N×3×H×W or N×1×H×W, to logits."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, body: nn.Module, mean: Sequence[float], std: Sequence[float]) -> None:
+        super().__init__()
+        self.body = body
+        self.register_buffer("mean", 255 * torch.tensor(mean, dtype=torch.float32).view(1, 3, 1, 1))
+        self.register_buffer("std", 255 * torch.tensor(std, dtype=torch.float32).view(1, 3, 1, 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.body((images - self.mean) / self.std)
+
+
+def as_batch(pixels: np.ndarray, device: torch.device | str = "cpu") -> Tensor:
+    """uint8 N×H×W×C to float32 N×C×H×W."""
+    return torch.tensor(pixels).to(device, non_blocking=True).permute(0, 3, 1, 2).float()
+
+
+def check_model(settings: ModelSettings) -> None:
+    import timm  # takes a second, which from_torch need not pay
+
+    name, _, tag = settings.architecture.partition(".")
+    if not timm.is_model(name):
+        raise unknown("model", name, timm.list_models())
+    if tag and settings.architecture not in (tagged := timm.list_pretrained(f"{name}.*")):
+        raise unknown("model", settings.architecture, tagged)
+    if settings.weights not in ("pretrained", "random"):
+        require(
+            Path(settings.weights).is_file(),
+            f"model.weights is 'pretrained', 'random' or a file, and there is no file {settings.weights}.",
+        )
+
+
+def build_network(settings: ModelSettings, classes: int, size: int) -> Network:
+    import timm
+
+    check_model(settings)
+    options: dict[str, Any] = {"num_classes": classes, "pretrained": settings.weights != "random"}
+    published = timm.get_pretrained_cfg(settings.architecture)
+    if published is not None and published.fixed_input_size:
+        options["img_size"] = size
+    if settings.weights not in ("pretrained", "random"):
+        options["pretrained_cfg_overlay"] = {"file": settings.weights}
+    try:
+        body: Any = timm.create_model(settings.architecture, **options)
+    except Exception as error:
+        require(settings.weights == "pretrained", f"Could not build {settings.architecture}: {error}")
+        raise ServiceFailed(
+            f"Could not get the pretrained weights of {settings.architecture}: {error}\n"
+            "Give a local file with model.weights=FILE."
+        ) from error
+    _replace_head(body, settings, classes)
+    if settings.frozen:
+        body.requires_grad_(False)
+        body.get_classifier().requires_grad_(True)
+    return Network(body, body.pretrained_cfg["mean"], body.pretrained_cfg["std"])
+
+
+def _replace_head(body: Any, settings: ModelSettings, classes: int) -> None:
+    head = body.get_classifier()
+    if not isinstance(head, nn.Linear):
+        require(
+            not settings.hidden and not settings.dropout,
+            f"{settings.architecture} does not end in one linear layer, so it takes no model.hidden or model.dropout.",
+        )
+        return
+    # A fresh layer even without hidden ones: timm's EfficientNet-style init gives few classes huge first logits.
+    widths = [head.in_features, *settings.hidden]
+    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
+    name = next(name for name, module in body.named_modules() if module is head)
+    body.set_submodule(name, nn.Sequential(*layers, nn.Dropout(settings.dropout), nn.Linear(widths[-1], classes)))

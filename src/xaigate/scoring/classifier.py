@@ -1,0 +1,209 @@
+"""A model behind the one scorer."""
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, Self
+
+import numpy as np
+import onnx
+import onnxruntime
+from google.protobuf.message import DecodeError
+
+from xaigate.data.settings import Preprocessing
+from xaigate.errors import BadInput, ServiceFailed, require, unknown
+from xaigate.models.bundle import GRAPH, Bundle
+from xaigate.models.graph import IMAGENET_MEAN, IMAGENET_STD, Signature, activate, feed_pixels, signature_of
+from xaigate.progress import say
+from xaigate.scoring.cpu import CpuRunner
+from xaigate.scoring.device import Device, Precision, torch_device
+from xaigate.scoring.perturbations import Perturbations
+from xaigate.stats.classification import decide
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from xaigate.models.network import Network
+
+
+class Runner(Protocol):
+    provider: str
+    precision: str
+
+    def logits(self, images: np.ndarray) -> np.ndarray: ...
+
+    def perturbed_logits(self, job: Perturbations) -> np.ndarray: ...
+
+
+class Classifier:
+    """Gives class probabilities for images and for perturbations of one. Safe to share between threads."""
+
+    def __init__(
+        self,
+        graph: onnx.ModelProto,
+        signature: Signature,
+        network: Callable[[], "Network"] | None = None,
+        *,
+        device: Device = "auto",
+        precision: Precision = "auto",
+    ) -> None:
+        if precision not in ("auto", "fp32"):
+            raise unknown("precision", precision, ("auto", "fp32"))
+        self.signature, self.classes, self.size = signature, signature.classes, signature.preprocessing.size
+        self._graph, self._network = graph, cache(network) if network else None
+        self._device, self._precision = device, precision
+        outputs = graph.graph.output[0].type.tensor_type.shape.dim
+        require(
+            len(outputs) == 2 and outputs[1].dim_value in (0, len(self.classes)),
+            f"{len(self.classes)} classes were named, but the model's output has the shape "
+            f"{tuple(dim.dim_value or 'any' for dim in outputs)}.",
+        )
+        self._runner = self._start_runner()
+
+    @classmethod
+    def load(cls, source: str | Path, *, device: Device = "auto", precision: Precision = "auto") -> Self:
+        """Open a bundle folder, or the ONNX file from one."""
+        if Path(source).is_file():
+            return cls.from_onnx(source, device=device, precision=precision)
+        bundle = Bundle.open(Path(source))
+        graph = _read_graph(bundle.folder / GRAPH)
+        return cls(graph, bundle.signature, bundle.network, device=device, precision=precision)
+
+    @classmethod
+    def from_torch(
+        cls,
+        net: "nn.Module",
+        *,
+        classes: Sequence[str],
+        size: int = 224,
+        mean: Sequence[float] = IMAGENET_MEAN,
+        std: Sequence[float] = IMAGENET_STD,
+        device: Device = "auto",
+        precision: Precision = "auto",
+    ) -> Self:
+        """Export a copy of `net`, which takes N×3×size×size normalised by `mean` and `std`, and gives logits."""
+        from xaigate.models.export import export
+        from xaigate.models.network import Network
+
+        network = Network(copy.deepcopy(net).float().cpu(), mean, std).eval()
+        signature = Signature(tuple(classes), Preprocessing(size=size))
+        model = cls(export(network, size), signature, lambda: network, device=device, precision=precision)
+        model.check_against_weights(np.random.default_rng(0).integers(0, 256, (3, size, size, 3), dtype=np.uint8))
+        return model
+
+    @classmethod
+    def from_onnx(
+        cls,
+        path: str | Path,
+        *,
+        classes: Sequence[str] | None = None,
+        size: int = 224,
+        mean: Sequence[float] = IMAGENET_MEAN,
+        std: Sequence[float] = IMAGENET_STD,
+        device: Device = "auto",
+        precision: Precision = "auto",
+    ) -> Self:
+        """A graph that xaigate exported describes itself. Any other takes and gives what `from_torch`'s module does."""
+        graph = _read_graph(Path(path))
+        signature = signature_of(graph)
+        if signature is None:
+            require(classes, f"{path} does not name its classes. Open it with Classifier.from_onnx(path, classes=...).")
+            signature = Signature(tuple(classes or ()), Preprocessing(size=size))
+            feed_pixels(graph, size, mean, std)
+        require(classes is None or tuple(classes) == signature.classes, f"{path} has the classes {signature.classes}.")
+        return cls(graph, signature, device=device, precision=precision)
+
+    @property
+    def provider(self) -> str:
+        """The ONNX Runtime provider really in use."""
+        return self._runner.provider
+
+    @property
+    def precision(self) -> str:
+        """Of perturbation scoring: "fp32", "fp16", or "auto" until the first perturbations decide."""
+        return self._runner.precision
+
+    @property
+    def has_weights(self) -> bool:
+        return self._network is not None
+
+    @property
+    def network(self) -> "Network":
+        if self._network is None:
+            raise BadInput("This needs the model's torch weights, and an ONNX file alone has none. Give the bundle.")
+        return self._network()
+
+    def with_network(self, network: "Network", images: np.ndarray) -> Self:
+        """The same graph with another network's weights, checked on `images`."""
+        from xaigate.models.export import with_weights
+
+        graph = with_weights(self._graph, network.state_dict())
+        model = type(self)(graph, self.signature, lambda: network, device=self._device, precision=self._precision)
+        model.check_against_weights(images)
+        return model
+
+    def check_against_weights(self, images: np.ndarray) -> float:
+        """Refuse a graph that does not give the torch network's logits. Returns the relative error."""
+        from xaigate.models.export import check_parity
+
+        return check_parity(self.network, self._runner.logits(images), images)
+
+    def check_images(self, images: np.ndarray) -> None:
+        require(
+            images.dtype == np.uint8 and images.shape[1:] == (self.size, self.size, 3),
+            f"The model takes uint8 images of shape ({self.size}, {self.size}, 3), as read_image(path, size="
+            f"{self.size}) gives; it got {images.dtype} images of shape {images.shape[1:]}.",
+        )
+
+    def predict(self, images: np.ndarray) -> np.ndarray:
+        """Probabilities, N×classes, of uint8 N×H×W×3 images."""
+        images = np.asarray(images)
+        self.check_images(images)
+        if not len(images):
+            return np.empty((0, len(self.classes)))
+        return activate(self._runner.logits(images), self.signature.activation)
+
+    def classify(self, images: np.ndarray) -> np.ndarray:
+        """Class indices, at the model's operating threshold where it has one."""
+        return decide(self.predict(images), self.signature.threshold)
+
+    def score(self, image: np.ndarray, fill: np.ndarray, regions: np.ndarray, keep: np.ndarray) -> np.ndarray:
+        """Probabilities, N×classes, of `image` with `fill` in the regions that each row of `keep` (N×D) leaves out.
+
+        `regions` labels each pixel (H×W), or each channel of it (H×W×3), with 0..D-1. Equal rows are scored once.
+        """
+        self.check_images(image[None])
+        self.check_images(fill[None])
+        keep = np.asarray(keep, dtype=bool)
+        require(
+            regions.shape[:2] == image.shape[:2] and 0 <= regions.min() <= regions.max() < keep.shape[1],
+            f"Regions must label the image's pixels with 0 to {keep.shape[1] - 1}.",
+        )
+        packed = np.ascontiguousarray(np.packbits(keep, axis=1))
+        _, first, copies = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+        planes = (np.ascontiguousarray(np.atleast_3d(array).transpose(2, 0, 1)) for array in (image, fill, regions))
+        logits = self._runner.perturbed_logits(Perturbations(*planes, keep=keep[first]))  # type: ignore[misc]
+        return activate(logits, self.signature.activation)[copies]
+
+    def _start_runner(self) -> Runner:
+        if torch_device(self._device) == "cuda":
+            from xaigate.scoring.cuda import PROVIDER, CudaRunner
+
+            try:
+                if PROVIDER not in onnxruntime.get_available_providers():
+                    raise ServiceFailed("The installed ONNX Runtime has no CUDA provider; install onnxruntime-gpu.")
+                return CudaRunner(self._graph, self.size, len(self.classes), self._precision)
+            except (ServiceFailed, RuntimeError) as error:
+                if self._device == "cuda":
+                    raise ServiceFailed(f"device=cuda failed: {error}") from error
+                say(f"Scoring on the CPU. {error}")
+                self._device = "cpu"
+        return CpuRunner(self._graph, self.size)
+
+
+def _read_graph(path: Path) -> onnx.ModelProto:
+    try:
+        return onnx.load(path, format="protobuf")
+    except (OSError, DecodeError) as error:
+        raise BadInput(f"{path} is not a readable ONNX file: {error}") from error

@@ -1,0 +1,22 @@
+"""Half precision is earned: it must leave this model's attributions almost where they were."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from xaigate.models.graph import activate
+from xaigate.scoring.perturbations import Perturbations
+
+GRID, SAMPLES = 6, 300
+
+
+def half_precision_error(job: Perturbations, logits: Callable[[Perturbations, bool], np.ndarray]) -> float:
+    """Relative L2 change of linear attributions over a grid on the job's image; `logits` takes (job, half)."""
+    cell = np.arange(job.image.shape[-1]) * GRID // job.image.shape[-1]
+    keep = np.random.default_rng(0).random((SAMPLES, GRID**2)) < 0.5
+    probe = replace(job, regions=(cell[:, None] * GRID + cell)[None], keep=keep)
+    fit = np.linalg.pinv(keep - keep.mean(axis=0))
+    full, half = (fit @ activate(logits(probe, half), "softmax") for half in (False, True))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return float(np.linalg.norm(half - full) / np.linalg.norm(full))
