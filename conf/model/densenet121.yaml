@@ -1,0 +1,1 @@
+architecture: densenet121.tv_in1k

@@ -1,0 +1,1 @@
+architecture: densenet169.tv_in1k

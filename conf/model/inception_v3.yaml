@@ -1,0 +1,1 @@
+architecture: inception_v3.tv_in1k

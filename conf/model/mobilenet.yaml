@@ -1,0 +1,1 @@
+architecture: mobilenetv3_small_100.lamb_in1k

@@ -1,0 +1,1 @@
+architecture: resnet18.a1_in1k

@@ -1,0 +1,1 @@
+architecture: resnet50.a1_in1k
