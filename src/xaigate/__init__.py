@@ -11,3 +11,30 @@ os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 
 __version__ = "0.1.0"
+
+# Loaded on first use, so that `xaigate --help` and the MLflow plugin stay quick.
+_HOMES = {
+    "BadInput": "errors",
+    "Classifier": "scoring.classifier",
+    "Explanation": "explainers.base",
+    "Lime": "explainers.lime",
+    "Shap": "explainers.shap",
+    "read_image": "data.images",
+    "read_mask": "data.masks",
+}
+__all__ = ["BadInput", "Classifier", "Explanation", "Lime", "Shap", "read_image", "read_mask"]
+
+if TYPE_CHECKING:
+    from xaigate.data.images import read_image
+    from xaigate.data.masks import read_mask
+    from xaigate.errors import BadInput
+    from xaigate.explainers.base import Explanation
+    from xaigate.explainers.lime import Lime
+    from xaigate.explainers.shap import Shap
+    from xaigate.scoring.classifier import Classifier
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'xaigate' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"xaigate.{_HOMES[name]}"), name)

@@ -1,0 +1,106 @@
+"""LIME's weighted linear surrogate, solved from the Gram matrix."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Selection = Literal["auto", "lasso"]
+KERNEL_WIDTH = 0.25
+RIDGE, RANKING_RIDGE = 1.0, 0.01
+MOST_BY_FORWARD_SELECTION = 6
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Samples:
+    bits: np.ndarray  # float64, N×D: which segments were kept
+    outputs: np.ndarray  # N
+    closeness: np.ndarray  # N: each sample's weight
+
+    def __getitem__(self, rows: np.ndarray) -> "Samples":
+        return Samples(self.bits[rows], self.outputs[rows], self.closeness[rows])
+
+    def r2(self, predictions: np.ndarray) -> float:
+        spread = self.outputs - np.average(self.outputs, weights=self.closeness)
+        return float(1 - self.closeness @ (self.outputs - predictions) ** 2 / (self.closeness @ spread**2))
+
+
+@dataclass(frozen=True)
+class Fit:
+    weights: np.ndarray  # D; zero where not selected
+    intercept: float
+    selected: np.ndarray
+
+    def predict(self, bits: np.ndarray) -> np.ndarray:
+        return bits @ self.weights + self.intercept
+
+
+def closeness(keep: np.ndarray) -> np.ndarray:
+    """lime's kernel on the cosine distance from the whole image."""
+    return np.exp(-((1 - np.sqrt(keep.mean(axis=1))) ** 2) / (2 * KERNEL_WIDTH**2))
+
+
+def fit(samples: Samples, features: int | None, selection: Selection) -> Fit:
+    share = samples.closeness / samples.closeness.sum()
+    bit_means, output_mean = share @ samples.bits, share @ samples.outputs
+    root = np.sqrt(samples.closeness)
+    x, y = (samples.bits - bit_means) * root[:, None], (samples.outputs - output_mean) * root
+    gram, moments = x.T @ x, x.T @ y
+    if features is None:
+        selected = np.arange(len(gram))
+    elif selection == "lasso":
+        selected = _lasso_selection(x, y, features)
+    elif features <= MOST_BY_FORWARD_SELECTION:
+        selected = _forward_selection(gram, moments, features)
+    else:
+        selected = np.argsort(-np.abs(_ridge(gram, moments, RANKING_RIDGE)), kind="stable")[:features]
+    weights = np.zeros(len(gram))
+    weights[selected] = _ridge(gram[np.ix_(selected, selected)], moments[selected], RIDGE)
+    return Fit(weights, float(output_mean - bit_means @ weights), selected)
+
+
+def heldout_r2(samples: Samples, features: int | None, selection: Selection) -> float:
+    """R² of predictions for samples that took no part in the selection or the fit."""
+    folds = np.arange(len(samples.outputs)) % FOLDS
+    predictions = np.empty(len(folds))
+    for fold in range(FOLDS):
+        held = folds == fold
+        predictions[held] = fit(samples[~held], features, selection).predict(samples.bits[held])
+    return samples.r2(predictions)
+
+
+def standard_errors(samples: Samples, fitted: Fit) -> np.ndarray:
+    """Sandwich estimate of how far the weights would move with other samples, given the selection."""
+    bits = samples.bits[:, fitted.selected]
+    centred = bits - np.average(bits, axis=0, weights=samples.closeness)
+    weighted = centred * samples.closeness[:, None]
+    influence = _ridge(weighted.T @ centred, weighted.T * (samples.outputs - fitted.predict(samples.bits)), RIDGE)
+    errors = np.full(len(fitted.weights), np.nan)
+    errors[fitted.selected] = np.linalg.norm(influence, axis=1)
+    return errors
+
+
+def _ridge(gram: np.ndarray, moments: np.ndarray, penalty: float) -> np.ndarray:
+    return np.linalg.solve(gram + penalty * np.eye(len(gram)), moments)
+
+
+def _forward_selection(gram: np.ndarray, moments: np.ndarray, count: int) -> np.ndarray:
+    """Add the segment that raises R² most, then project it out of the others."""
+    selected: list[int] = []
+    for _ in range(min(count, len(gram))):
+        spreads = np.maximum(gram.diagonal(), 1e-12)
+        gains = moments**2 / spreads
+        gains[selected] = -1
+        selected.append(best := int(gains.argmax()))
+        along = gram[best] / spreads[best]
+        gram, moments = gram - np.outer(along, gram[best]), moments - along * moments[best]
+    return np.array(selected)
+
+
+def _lasso_selection(x: np.ndarray, y: np.ndarray, count: int) -> np.ndarray:
+    """K-Lasso: the last point on the lasso path with at most `count` segments."""
+    from sklearn.linear_model import lars_path
+
+    path = lars_path(x, y, method="lasso")[2].T
+    return next(point.nonzero()[0] for point in path[::-1] if np.count_nonzero(point) <= count)

@@ -1,0 +1,111 @@
+"""The sanity check (Adebayo et al. 2018): an explanation must change when the model's weights are destroyed.
+
+Similarity alone says little, since two random top-five masks already have a high SSIM. So the verdict asks where the
+fully randomised model's maps lie between chance (0) and the trained model explained again with another seed (1).
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from xaigate.explainers.base import Case, Explainer, Explanation, image_seed
+from xaigate.metrics.score import Score
+from xaigate.metrics.settings import SanitySettings
+from xaigate.metrics.similarity import similarities
+from xaigate.models.randomise import randomised, stages_of
+from xaigate.progress import track
+from xaigate.scoring.classifier import Classifier
+from xaigate.stats.intervals import estimate_mean
+
+Status = Literal["pass", "fail", "inconclusive"]
+MEASURES = ("ssim", "rank")
+HALFWAY = 0.5
+FEWEST_PATIENTS = 3
+LEAST_VARIATION = 1e-6
+NO_EVIDENCE = "a constant or non-finite output is no evidence"
+
+
+@dataclass(frozen=True)
+class SanityResult:
+    status: Status
+    scores: list[list[Score]]  # for each case
+    strip: dict[str, np.ndarray]  # the first case's attribution by stage, "trained" first
+
+
+def sanity_check(
+    model: Classifier,
+    explainer: Explainer,
+    cases: Sequence[Case],
+    groups: Sequence[int],
+    calibration: np.ndarray,
+    settings: SanitySettings,
+    areas: Mapping[str, int] | None = None,
+) -> SanityResult:
+    """`calibration` is a batch of real images; `areas` gives, by case id, the top regions' size in a pixel map."""
+    explainer = explainer.limited_to(settings.samples)
+    trained = list(explainer.explain_all(model, cases))
+    scores: list[dict[str, Score]] = [{} for _ in cases]
+    strip = {"trained": trained[0].attribution}
+
+    def compare(suffix: str, others: Sequence[Explanation | None]) -> None:
+        for case, found, before, after in zip(cases, scores, trained, others, strict=True):
+            measured = {}
+            if after is not None and np.ptp(before.attribution) > 0 and np.ptp(after.attribution) > 0:
+                measured = similarities(before, after, (areas or {}).get(case.id), np.random.default_rng(case.seed))
+            for measure in MEASURES:
+                name = f"sanity_{measure}{suffix}"
+                found[name] = Score(name, *measured[measure]) if measured else Score(name, reason=NO_EVIDENCE)
+
+    reseeded = [replace(case, seed=image_seed(case.seed, "again")) for case in cases]
+    compare("_reseeded", list(explainer.explain_all(model, reseeded)))
+    stages = list(stages_of(model.network))[:: 1 if settings.order == "input_first" else -1]
+    for depth in track(range(1, len(stages) + 1), "Randomising", len(stages)):
+        # The verdict rests on the last stage. There each image gets a network of its own, or the interval would
+        # hold for one lucky draw only. The first image's draw is the cascade's.
+        batches = [[case] for case in cases] if depth == len(stages) else [list(cases)]
+        maps = [
+            found
+            for batch in batches
+            for found in _explain_destroyed(model, explainer, batch, stages[:depth], calibration)
+        ]
+        compare(last := f"/{depth}_{stages[depth - 1]}", maps)
+        if maps[0] is not None:
+            strip[stages[depth - 1]] = maps[0].attribution
+
+    statuses = {_judge(measure, last, scores, np.asarray(groups)) for measure in MEASURES}
+    status: Status = "fail" if "fail" in statuses else "pass" if statuses == {"pass"} else "inconclusive"
+    return SanityResult(status, [list(found.values()) for found in scores], strip)
+
+
+def _explain_destroyed(
+    model: Classifier, explainer: Explainer, cases: list[Case], stages: list[str], calibration: np.ndarray
+) -> Iterator[Explanation | None]:
+    network = randomised(model.network, stages, calibration, seed=cases[0].seed)
+    if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
+        return iter([None] * len(cases))
+    destroyed = model.with_network(network, calibration[:2])
+    if not destroyed.predict(calibration[:4]).std(axis=0).max() > LEAST_VARIATION:
+        return iter([None] * len(cases))
+    return explainer.explain_all(destroyed, cases)
+
+
+def _judge(measure: str, last: str, scores: list[dict[str, Score]], groups: np.ndarray) -> Status:
+    """Adds each case's `sanity_position_MEASURE` to its scores, and holds their interval to halfway."""
+    destroyed, chance = np.array(
+        [(s[f"sanity_{measure}{last}"].value, s[f"sanity_{measure}{last}"].chance) for s in scores]
+    ).T
+    reseeded = np.array([found[f"sanity_{measure}_reseeded"].value for found in scores])
+    known = ~np.isnan(destroyed + reseeded)
+    gap = (reseeded - chance)[known].mean() if known.any() else 0.0
+    # Dividing by the mean gap, not each image's own, keeps one unstable image from swamping the rest.
+    positions = HALFWAY + (destroyed - (chance + reseeded) / 2) / (gap if gap > 0 else np.nan)
+    name = f"sanity_position_{measure}"
+    reason = "explanations do not repeat under another seed" if known.any() and gap <= 0 else NO_EVIDENCE
+    for found, position in zip(scores, positions, strict=True):
+        found[name] = Score(name, reason=reason) if np.isnan(position) else Score(name, float(position), 0.0)
+    if gap <= 0 or len(set(groups[known])) < FEWEST_PATIENTS:
+        return "inconclusive"
+    estimate = estimate_mean(positions, groups)
+    return "pass" if estimate.high < HALFWAY else "fail" if estimate.low > HALFWAY else "inconclusive"

@@ -1,0 +1,30 @@
+"""Per-image rows are the truth; means and intervals derive from them."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pandas as pd
+
+from xaigate.stats.intervals import estimate_mean
+
+
+@dataclass(frozen=True)
+class Score:
+    metric: str
+    value: float = math.nan  # undefined scores are missing with a reason, never 0 or 1
+    chance: float = math.nan
+    reason: str = ""
+
+
+def summarise(rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """Per metric {mean, low, high, chance, n, missing} from rows of (metric, group, value, chance, reason)."""
+    summary = {}
+    for metric, scores in rows.groupby("metric", sort=False):
+        known = scores["value"].notna()
+        estimate = estimate_mean(scores["value"].to_numpy(), scores["group"].to_numpy())
+        figures = asdict(estimate) | {"chance": float(scores["chance"][known].mean())}
+        summary[str(metric)] = {name: None if math.isnan(value) else value for name, value in figures.items()} | {
+            "missing": scores["reason"][~known].value_counts().to_dict()
+        }
+    return summary
