@@ -11,7 +11,11 @@ from typing import Any
 
 from filelock import FileLock
 
+from xaigate.errors import require
+
 PACKAGE = Path(__file__).parents[1]
+RECORD = "step.json"
+FORMAT_VERSION = 1
 
 
 def digest_of(value: Any) -> str:
@@ -50,3 +54,36 @@ def produce(folder: Path, write: Callable[[Path], None]) -> Path:
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return folder
+
+
+def run_step(workspace: Path, step: str, inputs: Any, write: Callable[[Path], None]) -> Path:
+    """Produce the folder for these inputs. It records them, so a copy elsewhere still knows its fingerprint."""
+    fingerprint = digest_of(inputs)
+
+    def write_with_record(folder: Path) -> None:
+        write(folder)
+        write_json(folder / RECORD, {"format_version": FORMAT_VERSION, "fingerprint": fingerprint, "inputs": inputs})
+
+    return produce(workspace / step / fingerprint, write_with_record)
+
+
+def fingerprint_of(folder: Path) -> str:
+    record = read_json(folder / RECORD)
+    require(
+        record["format_version"] <= FORMAT_VERSION,
+        f"{folder} has format {record['format_version']}; this xaigate reads up to {FORMAT_VERSION}.",
+    )
+    return record["fingerprint"]
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def write_json(path: Path, value: Any) -> None:
+    path.write_text(to_json(value), encoding="utf-8")
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON: NaN becomes null."""
+    return json.dumps(json.loads(json.dumps(value, default=str), parse_constant=lambda _: None), indent=2) + "\n"

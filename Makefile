@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: install demo lint test bench constraints
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/xaigate run quickstart
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Pins whatever is installed in .venv.
+constraints:
+	echo "# The versions that the tests pass with. Written by \`make constraints\`." > constraints.txt
+	$(BIN)/python -m pip list --format freeze --exclude xaigate --exclude pip | sed 's/+.*//' >> constraints.txt

@@ -1,0 +1,3 @@
+from xaigate.cli import main
+
+main()

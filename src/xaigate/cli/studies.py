@@ -1,0 +1,126 @@
+"""Commands for whole studies."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from xaigate.cli.arguments import Json, split_words
+from xaigate.cli.output import interval, show, table
+from xaigate.errors import Refused, require
+
+if TYPE_CHECKING:
+    from xaigate.config.study import Study
+    from xaigate.steps.study import Progress
+
+StudyWords = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[STUDY] [KEY=VALUE]...", help="A name in pipelines/ or a YAML file, and settings."),
+]
+DEFAULT_STUDY = "quickstart"
+
+
+def run(words: StudyWords = None, json: Json = False) -> None:
+    """Run a study: train, explain and score every cell, then compare them. Finished cells are not run again."""
+    study = _study(words)
+    from xaigate.steps.preflight import check_study
+
+    check_study(study)
+    from xaigate.steps.last_run import remember
+    from xaigate.steps.study import Progress
+    from xaigate.tracking.runs import Tracker
+
+    progress = Progress(study, Tracker(study.settings().tracking, opened_for="compare"))
+    progress.run_cells()
+    remember(progress, split_words(words)[1])
+    _compare(progress, json)
+
+
+def compare(words: StudyWords = None, json: Json = False) -> None:
+    """Report on a study's last run, and register its best model as `candidate`."""
+    from xaigate.steps.last_run import recall
+
+    names, overrides = split_words(words)
+    _compare(recall(names[0] if names else None, overrides), json)
+
+
+def dvc(words: StudyWords = None) -> None:
+    """Write dvc.yaml for a study, so that `dvc repro` runs it."""
+    from xaigate.steps.dvc_file import write_pipeline
+
+    names, _ = split_words(words)
+    write_pipeline(study := _study(words), [*(names or [DEFAULT_STUDY]), *(w for w in words or [] if w not in names)])
+    print(f"dvc.yaml now runs {study.name}. Next: dvc repro")
+
+
+def stage(name: str, words: StudyWords = None) -> None:
+    """One stage of dvc.yaml."""
+    from xaigate.steps.dvc_stages import run_stage, write_plan
+
+    write_plan(words or [DEFAULT_STUDY]) if name == "plan" else run_stage(name)
+
+
+def ui(
+    study: Annotated[str | None, typer.Argument(help="By default the one with the newest run.")] = None,
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
+    browser: Annotated[bool, typer.Option(help="Open a browser window.")] = True,
+) -> None:
+    """Start a light MLflow UI on this machine and open a study's runs."""
+    from xaigate.tracking.ui import serve
+
+    serve(study, port, browser)
+
+
+def _study(words: list[str] | None) -> "Study":
+    from xaigate.config.study import load_study
+
+    names, overrides = split_words(words)
+    require(len(names) <= 1, f"Expected one study and then key=value settings, not {' '.join(names)}.")
+    return load_study(names[0] if names else DEFAULT_STUDY, overrides)
+
+
+def _compare(progress: "Progress", json: bool) -> None:
+    from xaigate.steps import compare as step
+    from xaigate.steps.folders import read_json
+
+    comparison = step.compare(progress)
+    findings = read_json(comparison.folder / step.FINDINGS)
+    report = (comparison.folder / step.REPORT).resolve()
+    show(
+        {"report": report, "best": comparison.best, "failures": progress.failures, **findings},
+        json,
+        _comparison_table(findings),
+        *findings["answer"],
+        "",
+        f"Report: {report}",
+        f"Best model: {comparison.best}",
+        f"Compare the runs with: xaigate ui {progress.study.name}",
+    )
+    if progress.failures:
+        causes = "\n".join(f"  {name}: {why}" for name, why in progress.failures.items())
+        raise Refused(f"These stages failed. A rerun repeats only them.\n{causes}")
+
+
+def _comparison_table(findings: dict[str, Any]) -> Any:
+    figures = {(row["arm"], row["explainer"], row["metric"]): interval(row) for row in findings["summary"]}
+    verdicts: dict[tuple[str, str], set[str]] = {}
+    for row in findings["sanity"]:
+        verdicts.setdefault((row["arm"], row["explainer"]), set()).add(row["status"])
+    arms = dict.fromkeys(arm for arm, _, _ in figures)
+    explainers = dict.fromkeys(explainer for _, explainer, _ in figures if explainer) or [""]
+    return table(
+        ["arm", "explainer", "balanced accuracy", "fidelity", "overlap", "sanity"],
+        (
+            [
+                arm,
+                explainer,
+                figures.get((arm, "", "balanced_accuracy")),
+                *(figures.get((arm, explainer, metric)) for metric in ("fidelity", "overlap")),
+                "/".join(sorted(verdicts.get((arm, explainer), []))) or None,
+            ]
+            for arm in arms
+            for explainer in explainers
+        ),
+    )
+
+
+COMMANDS = (run, compare, dvc, stage, ui)

@@ -1,0 +1,1 @@
+"""Settings: blocks from conf/, laid over by a study and by key=value overrides."""

@@ -1,0 +1,66 @@
+"""A study as a DVC pipeline, generated from the stage graph.
+
+A first stage, `plan`, writes one small file for each later stage with all that decides its result. Later stages
+depend on their own file only, so a changed setting reruns just the cells that it touches.
+"""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from xaigate.config.study import Study
+from xaigate.steps.graph import GRAPH, Stage, needs, stages
+
+DVC_FILE = Path("dvc.yaml")
+DVC_FOLDER = Path("outputs/dvc")
+PLAN = DVC_FOLDER / "plan"
+HEADER = "# Written by `xaigate dvc STUDY [key=value ...]`. Change settings in the study's file or in conf/.\n"
+
+
+def output_of(stage: Stage) -> Path:
+    return DVC_FOLDER / stage.name
+
+
+def plan_of(stage: Stage) -> Path:
+    return PLAN / f"{stage.name}.json"
+
+
+def write_pipeline(study: Study, words: Sequence[str]) -> None:
+    DVC_FILE.write_text(HEADER + yaml.safe_dump(pipeline(study, words), sort_keys=False, width=120), encoding="utf-8")
+
+
+def pipeline(study: Study, words: Sequence[str]) -> dict[str, Any]:
+    """`words` are the study's name and overrides, as typed."""
+    plan: dict[str, Any] = {
+        "cmd": _literal(shlex.join(["xaigate", "stage", "plan", *words])),
+        "deps": [folder for folder in ("conf", "src/xaigate", "constraints.txt") if Path(folder).exists()],
+        "outs": [{PLAN.as_posix(): {"cache": False}}],
+    }
+    if study.file.resolve().is_relative_to(Path.cwd()):
+        plan["params"] = [{study.file.resolve().relative_to(Path.cwd()).as_posix(): None}]
+    else:
+        plan["deps"].append(_literal(study.file.as_posix()))
+    entries = {"plan": plan}
+    for name, step in GRAPH.items():
+        stage = Stage(name, {axis: f"${{item.{axis}}}" for axis in step.axes})
+        entries[name] = {"matrix": {axis: study.axes[axis] for axis in step.axes}} if step.axes else {}
+        entries[name] |= {
+            "cmd": f"xaigate stage {stage.name}",
+            "deps": [path.as_posix() for path in (plan_of(stage), *map(output_of, needs(study, stage)))],
+            "outs": [output_of(stage).as_posix()],
+        }
+    data = study.settings().data
+    entries["prepare"]["deps"] += [_literal(str(Path(raw).expanduser())) for raw in (data.root, data.prepared) if raw]
+    curves = [(output_of(stage) / "curves.csv").as_posix() for stage in stages(study, "train")]
+    return {
+        "stages": entries,
+        "metrics": [(DVC_FOLDER / "compare/metrics.json").as_posix()],
+        "plots": [{y: {"x": "epoch", "y": dict.fromkeys(curves, y)}} for y in ("val_loss", "val_balanced_accuracy")],
+    }
+
+
+def _literal(text: str) -> str:
+    return text.replace("${", r"\${")

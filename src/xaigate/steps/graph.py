@@ -1,0 +1,59 @@
+"""The stage graph of every study, written once: `xaigate run` walks it and dvc.yaml is generated from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from xaigate.config.study import AXES, Study
+
+TRAINING_AXES = ("model", "aug", "seed", "fold")
+
+
+@dataclass(frozen=True)
+class Step:
+    axes: tuple[str, ...]  # it runs once for each combination of these
+    needs: tuple[str, ...]
+
+
+GRAPH = {
+    "prepare": Step((), ()),
+    "train": Step(TRAINING_AXES, ("prepare",)),
+    "explain": Step(AXES, ("prepare", "train")),
+    "evaluate": Step(AXES, ("prepare", "train", "explain")),
+    "compare": Step((), ("prepare", "train", "explain", "evaluate")),
+}
+
+
+@dataclass(frozen=True)
+class Stage:
+    step: str
+    cell: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        """Also its folder under DVC, such as train/resnet18-mixup-0-0."""
+        return "/".join(filter(None, [self.step, "-".join(str(self.cell[axis]) for axis in GRAPH[self.step].axes)]))
+
+
+def stages(study: Study, step: str, fixed: Mapping[str, Any] | None = None) -> list[Stage]:
+    """A step's stages that agree with the axes in `fixed`."""
+    fixed, values, axes = fixed or {}, study.axes, GRAPH[step].axes
+    choices = ([fixed[axis]] if axis in fixed else values[axis] for axis in axes)
+    return [Stage(step, dict(zip(axes, cell, strict=True))) for cell in product(*choices)]
+
+
+def needs(study: Study, stage: Stage) -> list[Stage]:
+    return [earlier for step in GRAPH[stage.step].needs for earlier in stages(study, step, stage.cell)]
+
+
+def in_order(study: Study) -> list[Stage]:
+    """Each model is explained as soon as it is trained, so that results arrive steadily."""
+    cells = [
+        stage
+        for model in stages(study, "train")
+        for step in GRAPH
+        if GRAPH[step].axes
+        for stage in stages(study, step, model.cell)
+    ]
+    return [*stages(study, "prepare"), *cells, *stages(study, "compare")]

@@ -1,0 +1,104 @@
+"""The train step: a prepared set in; a bundle, curves, predictions and scores out."""
+
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xaigate.config.settings import Settings
+from xaigate.data.store import PreparedSet
+from xaigate.models.bundle import Bundle, TrainedOn
+from xaigate.models.graph import Signature, activate
+from xaigate.progress import track
+from xaigate.scoring.classifier import Classifier
+from xaigate.stats.classification import classification_scores, confusion, decide, operating_threshold
+from xaigate.steps.folders import code_digest, digest_of, files_digest, run_step, write_json
+from xaigate.steps.subject import in_fold
+
+SOURCES = ("training/*.py", "augment/*.py", "models/*.py", "stats/classification.py", "steps/train.py")
+LIBRARIES = ("torch", "timm", "onnx")
+BUNDLE, CURVES, PREDICTIONS, METRICS = "bundle", "curves.csv", "predictions.parquet", "metrics.json"
+FIGURES = ("curves.png", "confusion.png")
+PARITY_IMAGES, IMAGES_AT_ONCE = 8, 250
+
+
+def train_inputs(settings: Settings) -> dict[str, Any]:
+    """What decides the result, apart from the data."""
+    weights = settings.model.weights
+    return {
+        "model": asdict(settings.model)
+        | {"weights": weights if weights in ("pretrained", "random") else files_digest([Path(weights)])},
+        "aug": settings.aug.resolved,
+        "train": asdict(settings.train),
+        "seed": settings.seed,
+        "code": code_digest(SOURCES, LIBRARIES),
+    }
+
+
+def train(settings: Settings, data: PreparedSet) -> Path:
+    inputs = train_inputs(settings) | {"data": data.digest}
+    # Kept apart from the output, which DVC deletes before it runs a stage.
+    unfinished = settings.workspace / "unfinished" / digest_of(inputs)
+    data = in_fold(data, settings.train.fold, settings.train.folds)
+    folder = run_step(settings.workspace, "train", inputs, lambda out: _write(out, settings, data, unfinished))
+    shutil.rmtree(unfinished, ignore_errors=True)
+    return folder
+
+
+def predict_rows(model: Classifier, data: PreparedSet, rows: np.ndarray) -> np.ndarray:
+    chunks = np.array_split(rows, -(-len(rows) // IMAGES_AT_ONCE))
+    return np.concatenate([model.predict(images_of(data, chunk)) for chunk in track(chunks, "Predicting", len(chunks))])
+
+
+def images_of(data: PreparedSet, rows: np.ndarray) -> np.ndarray:
+    return np.stack([data.image(row) for row in rows])
+
+
+def _write(folder: Path, settings: Settings, data: PreparedSet, unfinished: Path) -> None:
+    from xaigate.plots.training import confusion_figure, curves_figure
+    from xaigate.training.classifier import train_classifier
+
+    trained = train_classifier(
+        data,
+        settings.model,
+        settings.aug.instance,
+        settings.train,
+        seed=settings.seed,
+        device=settings.device,
+        checkpoint=unfinished / "checkpoint.pt",
+    )
+    activation: Any = "softmax" if settings.train.loss == "softmax" else "sigmoid"
+    threshold = None
+    if len(data.classes) == 2:
+        threshold = operating_threshold(data.labels[data.rows("val")], activate(trained.val_logits, activation))
+    signature = Signature(data.classes, data.preprocessing, activation, threshold)
+    trained_on = TrainedOn(data.name, data.digest, settings.train.fold, settings.train.folds)
+    Bundle(folder / BUNDLE, signature, settings.model, trained_on).write(trained.network)
+
+    # Scores come from the files just written, so they describe the model that is shipped.
+    model = Classifier.load(folder / BUNDLE, device=settings.device)
+    metrics: dict[str, Any] = {
+        "onnx_error": model.check_against_weights(images_of(data, data.rows("val")[:PARITY_IMAGES])),
+        "kept_epoch": trained.kept_epoch,
+        "threshold": threshold,
+        "provider": model.provider,
+    }
+    tables = []
+    for split in ("val", "test"):
+        rows = data.rows(split)
+        probabilities = predict_rows(model, data, rows)
+        metrics[split] = classification_scores(data.labels[rows], probabilities, data.classes, threshold)
+        table = data.manifest.iloc[rows].filter(regex="^(id|split|group|subgroup_.*)$").rename(columns={"id": "image"})
+        table = table.assign(label=data.labels[rows], predicted=decide(probabilities, threshold))
+        tables.append(table.assign(**{f"p{index}": column for index, column in enumerate(probabilities.T)}))
+    matrix = confusion(tables[-1]["label"], tables[-1]["predicted"], len(data.classes))
+    write_json(folder / METRICS, metrics | {"classes": data.classes, "confusion": matrix.tolist()})
+    pd.concat(tables).to_parquet(folder / PREDICTIONS, index=False)
+    trained.curves.to_csv(folder / CURVES, index=False)
+    for name, figure in zip(
+        FIGURES, (curves_figure(trained.curves), confusion_figure(matrix, data.classes)), strict=True
+    ):
+        figure.savefig(folder / name)

@@ -1,0 +1,101 @@
+"""Bundles in MLflow's model registry."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import mlflow
+from mlflow import MlflowClient
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, Schema
+
+from xaigate import __version__
+from xaigate.errors import BadInput, require
+from xaigate.models.bundle import DESCRIPTION, Bundle
+from xaigate.tracking.runs import Run
+from xaigate.tracking.store import already_exists_is_fine, store_errors
+
+ARTIFACT = "model"
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    number: int
+    run_id: str
+
+    @property
+    def uri(self) -> str:
+        return f"models:/{self.name}/{self.number}"
+
+
+def log_bundle(run: Run, bundle: Bundle) -> None:
+    """As a pyfunc model that names its loader, so it holds neither code nor a pickle."""
+    with tempfile.TemporaryDirectory() as scratch:
+        mlflow.pyfunc.save_model(
+            Path(scratch, ARTIFACT),
+            loader_module="xaigate.tracking.serving",
+            data_path=str(bundle.folder),
+            signature=ModelSignature(Schema([ColSpec("binary", "image")])),
+            pip_requirements=[f"xaigate=={__version__}"],
+        )
+        run.client.log_artifacts(run.id, scratch)
+
+
+@store_errors()
+def register(client: MlflowClient, name: str, run_id: str) -> Version:
+    """The version of `name` that holds the run's bundle; made if there is none."""
+    versions = [found for found in client.search_model_versions(f"run_id = '{run_id}'") if found.name == name]
+    if not versions:
+        with already_exists_is_fine():
+            client.create_registered_model(name)
+        source = f"{client.get_run(run_id).info.artifact_uri}/{ARTIFACT}"
+        versions = [client.create_model_version(name, source, run_id)]
+    return Version(name, int(versions[0].version), run_id)
+
+
+@store_errors()
+def set_alias(client: MlflowClient, version: Version, alias: str) -> None:
+    client.set_registered_model_alias(version.name, alias, str(version.number))
+
+
+@store_errors()
+def find_version(client: MlflowClient, uri: str) -> Version:
+    """`models:/NAME/NUMBER`, `models:/NAME/latest` or `models:/NAME@ALIAS`."""
+    name, at, alias = uri.removeprefix("models:/").partition("@")
+    if at:
+        found = client.get_model_version_by_alias(name, alias)
+    else:
+        name, _, number = name.partition("/")
+        if number == "latest":
+            number = str(max((int(v.version) for v in client.get_registered_model(name).latest_versions), default=1))
+        require(number.isdecimal(), f"{uri} is not of the form models:/NAME/VERSION or models:/NAME@ALIAS.")
+        found = client.get_model_version(name, number)
+    return Version(name, int(found.version), found.run_id or "")
+
+
+@contextmanager
+def downloaded(client: MlflowClient, uri: str) -> Iterator[tuple[Path, str]]:
+    """A passing copy of the bundle behind a models:/ or runs:/ URI, and the id of the run that made it."""
+    if uri.startswith("models:/"):
+        version = find_version(client, uri)
+        source, run_id = version.uri, version.run_id
+    else:
+        run_id = uri.removeprefix("runs:/").partition("/")[0]
+        source = f"runs:/{run_id}/{ARTIFACT}"
+    with tempfile.TemporaryDirectory() as scratch:
+        with store_errors():
+            mlflow.artifacts.download_artifacts(source, dst_path=scratch)
+        description = next(Path(scratch).rglob(DESCRIPTION), None)
+        if description is None:
+            raise BadInput(f"{uri} holds no xaigate bundle.")
+        yield description.parent, run_id
+
+
+@store_errors()
+def run_of_bundle(client: MlflowClient, digest: str) -> str | None:
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    runs = client.search_runs(experiments, f"tags.`xaigate.bundle` = '{digest}'", max_results=1)
+    return runs[0].info.run_id if runs else None
