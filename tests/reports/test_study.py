@@ -98,6 +98,13 @@ def test_one_seed_names_no_winner(study):
     assert "The winner" not in text and "Clearly" not in text
 
 
+def test_perfect_arms_tie(study):
+    perfect = replace(study, predictions=study.predictions.assign(predicted=lambda rows: rows["label"]))
+    assert re.fullmatch(
+        r"No clear difference .* does not lead .* 0.000 \(−0.0\d+ to 0.0\d+\)\.", answer(Analysis(perfect))[0]
+    )
+
+
 def test_a_model_that_guesses_is_called_out(study):
     predictions = study.predictions.assign(predicted=lambda rows: rows["predicted"].where(rows["arm"] != "none", 0))
     sentences = answer(Analysis(replace(study, predictions=predictions)))

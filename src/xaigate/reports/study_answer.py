@@ -66,7 +66,8 @@ def _ranking(analysis: Analysis, explainer: str, metric: str, comparison: Compar
         chance = "" if math.isnan(best["chance"]) else f", against {number(best['chance'])} by chance"
         return f"{score_title(metric, explainer)} is {score} for {quoted(leader)}{chance}."
     gap = f"{number(lead.estimate.mean)} ({interval(lead.estimate.low, lead.estimate.high)})"
-    standing = f"scores {score} and leads {quoted(comparison.rival)} by {gap}"
+    verb, link = ("leads", " by") if round(lead.estimate.mean, 3) > 0 else ("does not lead", ": the difference is")
+    standing = f"scores {score} and {verb} {quoted(comparison.rival)}{link} {gap}"
     if comparison.winner:
         return f"The winner on {name} is {quoted(leader)}, which beats every other arm. It {standing}."
     baseline, clear = analysis.results.arms[0], {a: d for a, d in comparison.differences.items() if d.clear}
@@ -86,10 +87,10 @@ def _remedy(comparison: Comparison) -> str:
         return "There are too few patients to judge it."
     if round(lead.estimate.mean, 3) <= 0:
         return ""
+    if lead.p < ALPHA:
+        return "The images suffice; what is missing is seeds."
     if needed is None:
         return "More images alone would not settle it: that takes more seeds." if lead.seeds >= MIN_SEEDS else ""
-    if needed <= lead.estimate.n:
-        return "The images suffice; what is missing is seeds."
     rounded = int(float(f"{needed:.2g}")) if needed > 2 * lead.estimate.n else needed
     return f"Showing a lead of this size would take about {rounded:,} images, against {lead.estimate.n:,} here."
 
