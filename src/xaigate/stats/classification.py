@@ -74,7 +74,7 @@ def chance_scores(labels: ArrayLike, classes: Sequence[str]) -> dict[str, float]
     chance = {name: float(values[present].mean()) for name, values in by_class.items()}
     chance |= {"accuracy": float(shares.max()), "balanced_accuracy": chance["recall"]}
     return chance | {
-        f"{name}/{classes[k]}": float(by_class[name][k]) for name in by_class for k in present.nonzero()[0]
+        f"{name}/{classes[k]}": float(by_class[name][k]) for name in by_class for k in np.flatnonzero(present).tolist()
     }
 
 
