@@ -5,6 +5,7 @@ import numpy as np
 from xaigate.explainers.base import Explanation
 
 TOP_SEGMENTS = 5
+TOP_SHARE = 1 / 7  # of a map without segments, when no area is given: about five of LIME's segments
 
 
 def top_regions(explanation: Explanation, area: int | None = None) -> np.ndarray:
@@ -12,7 +13,7 @@ def top_regions(explanation: Explanation, area: int | None = None) -> np.ndarray
     if explanation.segments is not None and explanation.weights is not None:
         return _strongest(explanation.weights, TOP_SEGMENTS)[explanation.segments]
     if area is None:
-        raise ValueError("A map without segments needs the area of its top regions.")
+        area = round(TOP_SHARE * explanation.attribution.size)
     return _strongest(explanation.attribution.ravel(), area).reshape(explanation.attribution.shape)
 
 
