@@ -7,29 +7,27 @@ import numpy as np
 
 from xaigate.errors import require
 from xaigate.explainers import surrogate
-from xaigate.explainers.base import Explainer, Explanation
-from xaigate.explainers.segments import mean_fill, quickshift_segments
+from xaigate.explainers.base import Explanation
+from xaigate.explainers.segmented import Segmented
 from xaigate.scoring.classifier import Classifier
 
 FEWEST_SAMPLES, MOST_SAMPLES = 10, 1_000_000
-REFERENCE_SIZE = 224
 # Below this standard deviation of the probability there is nothing to fit, and R² would flatter.
 LEAST_VARIATION = 1e-5
 
 
 @dataclass(frozen=True)
-class Lime(Explainer):
+class Lime(Segmented):
     """With the defaults, `explain(seed=s)` equals lime's `LimeImageExplainer(random_state=s)`."""
 
     samples: int = 1000
     features: int | None = None  # segments in the surrogate; None keeps all
     selection: surrogate.Selection = "auto"
     estimator: Literal["classic"] = "classic"
-    kernel_size: float = 4.0  # of quickshift; larger gives fewer segments
-    scale_kernel: bool = False  # take kernel_size as stated for 224 px, so that small images get as many segments
     engine: Literal["fast", "reference"] = "fast"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require(
             FEWEST_SAMPLES <= self.samples <= MOST_SAMPLES,
             f"explainer.samples must be from {FEWEST_SAMPLES} to {MOST_SAMPLES:,}, not {self.samples}.",
@@ -37,29 +35,24 @@ class Lime(Explainer):
         require(self.features is None or self.features > 0, "explainer.features must be positive, or null for all.")
         require(self.selection in ("auto", "lasso"), f"explainer.selection is auto or lasso, not {self.selection!r}.")
         require(self.estimator == "classic", f"explainer.estimator must be classic, not {self.estimator!r}.")
-        require(1 <= self.kernel_size <= 50, f"explainer.kernel_size must be from 1 to 50, not {self.kernel_size}.")
         require(self.engine in ("fast", "reference"), f"explainer.engine is fast or reference, not {self.engine!r}.")
 
     def limited_to(self, calls: int) -> Self:
         return replace(self, samples=min(self.samples, calls))
 
-    def segment(self, image: np.ndarray) -> np.ndarray:
-        scale = len(image) / REFERENCE_SIZE if self.scale_kernel else 1
-        segments = quickshift_segments(image, max(1.0, self.kernel_size * scale))
-        require(segments.max() > 0, "The image forms a single segment, which explains nothing. Lower kernel_size.")
-        return segments
-
     def attribute(self, model: Classifier, image: np.ndarray, target: int, seed: int) -> Explanation:
         segments = self.segment(image)
+        hidden = self.hidden(image, segments)
         if self.engine == "reference":
             from xaigate.explainers.reference import stock_lime
 
+            colours = None if self.fill == "mean" else hidden
             keep, outputs, stock_fit = stock_lime(
-                model.predict, image, segments, target, seed, self.samples, self.features, self.selection
+                model.predict, image, colours, segments, target, seed, self.samples, self.features, self.selection
             )
         else:
             keep, stock_fit = self._draw(segments.max() + 1, seed), None
-            outputs = model.score(image, mean_fill(image, segments), segments, keep)[:, target]
+            outputs = model.score(image, hidden, segments, keep)[:, target]
         require(np.isfinite(outputs).all(), "The model gives NaN for some perturbations of this image.")
         samples = surrogate.Samples(keep.astype(np.float64), outputs, surrogate.closeness(keep))
         fitted = stock_fit or surrogate.fit(samples, self.features, self.selection)

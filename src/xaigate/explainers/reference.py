@@ -13,6 +13,7 @@ Predict = Callable[[np.ndarray], np.ndarray]
 def stock_lime(
     predict: Predict,
     image: np.ndarray,
+    hidden: np.ndarray | None,
     segments: np.ndarray,
     target: int,
     seed: int,
@@ -20,7 +21,7 @@ def stock_lime(
     features: int | None,
     selection: Selection,
 ) -> tuple[np.ndarray, np.ndarray, Fit]:
-    """lime's masks, the outputs that it saw, and its fit."""
+    """lime's masks, the outputs that it saw, and its fit. With no `hidden` image it takes its own means."""
     from lime.lime_image import LimeImageExplainer
 
     class Recording(LimeImageExplainer):
@@ -34,6 +35,7 @@ def stock_lime(
         image,
         predict,
         labels=(target,),
+        hide_color=hidden,
         top_labels=None,
         num_features=features,
         num_samples=samples,

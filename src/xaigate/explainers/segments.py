@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
-from skimage.segmentation import quickshift
+from skimage.segmentation import felzenszwalb, quickshift, slic
 
 
 def quickshift_segments(image: np.ndarray, kernel_size: float) -> np.ndarray:
@@ -16,6 +16,22 @@ def _quickshift(pixels: bytes, shape: tuple[int, ...], kernel_size: float) -> np
     image = np.frombuffer(pixels, np.uint8).reshape(shape)
     segments = quickshift(image, kernel_size=kernel_size, max_dist=200, ratio=0.2, rng=42)
     return segments.astype(np.min_scalar_type(segments.max()))
+
+
+def slic_segments(image: np.ndarray, count: int) -> np.ndarray:
+    return slic(image, n_segments=count, sigma=1, start_label=0)
+
+
+def felzenszwalb_segments(image: np.ndarray, count: int) -> np.ndarray:
+    """It has no count of its own, so `count` sets the least size: a third of an equal share."""
+    return felzenszwalb(image, scale=10, sigma=0.8, min_size=max(1, image[..., 0].size // (3 * count)))
+
+
+def grid_segments(image: np.ndarray, count: int) -> np.ndarray:
+    """The square grid whose number of cells is nearest to `count`."""
+    side = round(count**0.5)
+    rows, columns = (np.arange(length) * side // length for length in image.shape[:2])
+    return rows[:, None] * side + columns
 
 
 def mean_fill(image: np.ndarray, segments: np.ndarray) -> np.ndarray:
