@@ -3,13 +3,13 @@
 import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import onnx
 
-from xaigate.errors import require
+from xaigate.errors import BadInput, require
 from xaigate.models.graph import Signature, sign
-from xaigate.models.settings import ModelSettings
+from xaigate.models.settings import ModelSettings, StockModel
 
 if TYPE_CHECKING:
     from xaigate.models.network import Network
@@ -30,36 +30,52 @@ class TrainedOn:
 class Bundle:
     folder: Path
     signature: Signature
-    model: ModelSettings
-    data: TrainedOn
+    model: ModelSettings | StockModel | None  # None: an imported graph, with no torch weights
+    data: TrainedOn | None  # None: imported, so its training data is unknown
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        for name in (DESCRIPTION, WEIGHTS, GRAPH):
-            require((folder / name).is_file(), f"{folder} is not a model bundle: it has no {name}.")
+        require((folder / DESCRIPTION).is_file(), f"{folder} is not a model bundle: it has no {DESCRIPTION}.")
         stored = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))
         require(
             stored["format_version"] <= FORMAT_VERSION,
             f"The bundle {folder} has format {stored['format_version']}; this xaigate reads up to {FORMAT_VERSION}.",
         )
-        model = ModelSettings(**stored["model"] | {"hidden": tuple(stored["model"]["hidden"])})
-        return cls(folder, Signature.from_json(stored["signature"]), model, TrainedOn(**stored["data"]))
+        data = TrainedOn(**stored["data"]) if stored["data"] else None
+        bundle = cls(folder, Signature.from_json(stored["signature"]), _model_from_json(stored["model"]), data)
+        for file in bundle.files:
+            require(file.is_file(), f"{folder} is not a model bundle: it has no {file.name}.")
+        return bundle
+
+    @property
+    def has_weights(self) -> bool:
+        return self.model is not None
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.folder / name for name in (DESCRIPTION, WEIGHTS, GRAPH) if name != WEIGHTS or self.has_weights]
 
     def write(self, network: "Network") -> None:
         from safetensors.torch import save_file
 
         from xaigate.models.export import export
 
-        self.folder.mkdir(parents=True)
+        self.write_graph(export(network, self.signature.preprocessing.size))
         save_file({name: tensor.contiguous() for name, tensor in network.state_dict().items()}, self.folder / WEIGHTS)
-        graph = export(network, self.signature.preprocessing.size)
+
+    def write_graph(self, graph: onnx.ModelProto) -> None:
+        """All but the torch weights."""
+        self.folder.mkdir(parents=True)
         sign(graph, self.signature)
         onnx.save(graph, self.folder / GRAPH)
+        model = self.model
+        if isinstance(model, ModelSettings):
+            model = replace(model, weights=Path(model.weights).name)
         description = {
             "format_version": FORMAT_VERSION,
             "signature": asdict(self.signature),
-            "model": asdict(replace(self.model, weights=Path(self.model.weights).name)),
-            "data": asdict(self.data),
+            "model": asdict(model) if model else None,
+            "data": asdict(self.data) if self.data else None,
         }
         (self.folder / DESCRIPTION).write_text(json.dumps(description, indent=2), encoding="utf-8")
 
@@ -68,7 +84,17 @@ class Bundle:
 
         from xaigate.models.network import build_network
 
+        if not isinstance(self.model, ModelSettings):
+            raise BadInput(f"The bundle {self.folder} holds a graph and no torch weights.")
         empty = replace(self.model, weights="random")
         network = build_network(empty, len(self.signature.classes), self.signature.preprocessing.size)
         network.load_state_dict(load_file(self.folder / WEIGHTS))
         return network.eval()
+
+
+def _model_from_json(stored: dict[str, Any] | None) -> ModelSettings | StockModel | None:
+    if stored is None:
+        return None
+    if "library" in stored:
+        return StockModel(**stored)
+    return ModelSettings(**stored | {"hidden": tuple(stored["hidden"])})

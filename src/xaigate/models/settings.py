@@ -1,6 +1,19 @@
 from dataclasses import dataclass
+from typing import Literal
 
 from xaigate.errors import require
+
+Library = Literal["timm", "torchvision"]
+
+
+@dataclass(frozen=True)
+class StockModel:
+    """An imported network, exactly as its library builds it."""
+
+    library: Library
+    architecture: str
+    channels: int = 3
+    outputs: int = 2  # 1: a single logit, of the second class
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,8 @@ class Classifier:
             return cls.from_onnx(source, device=device, precision=precision)
         bundle = Bundle.open(Path(source))
         graph = _read_graph(bundle.folder / GRAPH)
-        return cls(graph, bundle.signature, bundle.network, device=device, precision=precision)
+        network = bundle.network if bundle.has_weights else None
+        return cls(graph, bundle.signature, network, device=device, precision=precision)
 
     @classmethod
     def from_torch(

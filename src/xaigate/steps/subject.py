@@ -11,7 +11,7 @@ from xaigate.config.settings import Settings
 from xaigate.data import store
 from xaigate.data.store import PreparedSet
 from xaigate.errors import BadInput, require
-from xaigate.models.bundle import DESCRIPTION, GRAPH, WEIGHTS, Bundle, TrainedOn
+from xaigate.models.bundle import Bundle, TrainedOn
 from xaigate.progress import say
 from xaigate.scoring.classifier import Classifier
 from xaigate.steps.dvc_file import DVC_FOLDER
@@ -33,9 +33,7 @@ class Subject:
 
     @cached_property
     def digest(self) -> str:
-        return files_digest(
-            [self.path / name for name in (DESCRIPTION, WEIGHTS, GRAPH)] if self.bundle else [self.path]
-        )
+        return files_digest(self.bundle.files if self.bundle else [self.path])
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -63,13 +61,16 @@ def data_for(subject: Subject) -> PreparedSet:
     """The set that the settings name, read as the model expects; by default the one that it was trained on."""
     settings, bundle = subject.settings, subject.bundle
     signature = bundle.signature if bundle else subject.classifier.signature
+    trained_on = bundle.data if bundle else None
     if settings.data.root or settings.data.prepared or settings.data.name:
         as_trained = replace(settings.data, **asdict(signature.preprocessing))
         data = prepare(as_trained, settings.workspace, settings.expectations)
-    elif bundle:
-        data = find_prepared(bundle.data, settings.workspace)
+    elif trained_on:
+        data = find_prepared(trained_on, settings.workspace)
     else:
-        raise BadInput("An ONNX file does not name its data. Give data.root=DIR or data.prepared=DIR.")
+        raise BadInput(
+            "An imported model or an ONNX file does not name its data. Give data.root=DIR or data.prepared=DIR."
+        )
     require(
         data.preprocessing == signature.preprocessing,
         f"The model expects {signature.preprocessing}, but the set was prepared with {data.preprocessing}.",
@@ -79,7 +80,7 @@ def data_for(subject: Subject) -> PreparedSet:
         not strangers,
         f"The model knows {list(signature.classes)}, not {strangers}. Use data.rename or data.drop to match them.",
     )
-    return in_fold(data, bundle.data.fold, bundle.data.folds) if bundle and data.digest == bundle.data.digest else data
+    return in_fold(data, trained_on.fold, trained_on.folds) if trained_on and data.digest == trained_on.digest else data
 
 
 def in_fold(data: PreparedSet, fold: int, folds: int) -> PreparedSet:
