@@ -1,0 +1,2 @@
+# For data whose lesions are annotated and whose organs are not.
+waive: [organ_hidden]

@@ -1,0 +1,1 @@
+"""The gate, the ledger of promotions, and the monitor."""

@@ -1,0 +1,1 @@
+"""The checks that a model must pass to become champion."""
