@@ -127,7 +127,7 @@ def explain(
 
 
 def evaluate(model: Model, words: Words = None, json: Json = False) -> None:
-    """Score a model's explanations: fidelity, overlap with lesions, and the sanity check."""
+    """Score a model's explanations: fidelity, localisation, deletion and insertion, and the sanity check."""
     settings = settings_of(words)
     from xaigate.steps.preflight import check_explaining
 
@@ -162,6 +162,7 @@ def evaluate(model: Model, words: Words = None, json: Json = False) -> None:
         table(["score", "mean (95% interval)", "chance", "images", "left out"], rows),
         f"Sanity check: {summary['sanity'] or 'not run'}",
         f"Overlays: {explained / 'overlays'}",
+        f"Mean map of each class: {folder / step.MEAN_MAPS}",
     )
 
 

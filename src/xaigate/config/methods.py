@@ -35,6 +35,8 @@ class Method:
 
 def default_options(group: str, name: str) -> dict[str, Any]:
     block = read_mapping(find(f"conf/{group}", name, group))
+    if parent := block.pop("extends", None):
+        block = read_mapping(find(f"conf/{group}", str(parent), group)) | block
     require("method" in block, f"The {group} block {name} has no `method:`, the import path of its class.")
     return block
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -33,6 +33,10 @@ class Explanation:
     fidelity_heldout: float | None = None
     fidelity_chance: float | None = None
     fidelity_heldout_chance: float | None = None
+    # Of a refined map: the shares of |weight| and of the segments that were dropped, or why none could be.
+    removed_weight: float | None = None
+    removed_segments: float | None = None
+    organ_fault: str | None = None
 
     def plot(self, lesion: np.ndarray | None = None) -> "Figure":
         from xaigate.plots.overlays import explanation_figure
@@ -67,6 +71,8 @@ def image_seed(seed: int, image_id: str) -> int:
 
 class Explainer(ABC):
     """Settings go in the constructor; a subclass writes `attribute`."""
+
+    refined: ClassVar[bool] = False  # True if it erases weight outside the organ, and with it the sign of a shortcut
 
     @abstractmethod
     def attribute(self, model: Classifier, image: np.ndarray, target: int, seed: int) -> Explanation: ...

@@ -10,11 +10,13 @@ from scipy.ndimage import gaussian_filter
 
 from xaigate.errors import require
 from xaigate.explainers.base import Explanation
+from xaigate.metrics.base import Evidence, Scale, metric
 from xaigate.metrics.score import Score
 from xaigate.scoring.classifier import Classifier
 
 STEPS, RANDOM_ORDERS = 16, 3
 BLUR = 1 / 8  # the fill's Gaussian sigma, as a share of the image's side
+CHANCE = "a random order of the same granularity"
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,18 @@ class Curves:
             "deletion_auc": (self.deletion, self.random_deletion),
             "insertion_auc": (self.insertion, self.random_insertion),
         }
-        areas = {metric: np.trapezoid(pair, self.shares) for metric, pair in pairs.items()}
-        return [
-            Score(metric, *area.tolist()) if np.isfinite(area).all() else Score(metric, reason="the model gives NaN")
-            for metric, area in areas.items()
-        ]
+        return [self._area(name, *pair) for name, pair in pairs.items()]
+
+    def _area(self, name: str, by_map: np.ndarray, by_chance: np.ndarray) -> Score:
+        if not np.isfinite(by_map + by_chance).all():
+            return Score(name, reason="the model gives NaN")
+        value, chance = (float(np.trapezoid(curve, self.shares)) for curve in (by_map, by_chance))
+        return Score(name, value, chance, curve=tuple(by_map.tolist()), chance_curve=tuple(by_chance.tolist()))
+
+
+@metric(Scale("deletion_auc", "lower", CHANCE, (0, 1)), Scale("insertion_auc", "higher", CHANCE, (0, 1)))
+def deletion(evidence: Evidence) -> list[Score]:
+    return deletion_scores(evidence.model, evidence.explanation, evidence.seed)
 
 
 def deletion_scores(model: Classifier, explanation: Explanation, seed: int = 0) -> list[Score]:

@@ -6,11 +6,24 @@ import numpy as np
 
 from xaigate.errors import require
 from xaigate.explainers.base import Explanation
+from xaigate.metrics.base import Evidence, Scale, metric
 from xaigate.metrics.regions import top_regions
-from xaigate.metrics.score import Score
+from xaigate.metrics.score import BLANK, NOT_ANNOTATED, NOTHING_FOR, Score
 
-MEASURES = ("lift", "iou", "pointing", "mass")
-NOT_ANNOTATED, BLANK, NOTHING_FOR = "not annotated", "the map is blank", "no region speaks for the class"
+MEASURES = {
+    "lift": ("1", (0, np.inf)),
+    "iou": ("the mean over every shift of the regions", (0, 1)),
+    "pointing": ("the mask's share of the image", (0, 1)),
+    "mass": ("the mask's share of the image", (0, 1)),
+}
+
+
+@metric(*(Scale(f"{kind}_{name}", "higher", *rest) for kind in ("lesion", "organ") for name, rest in MEASURES.items()))
+def localisation(evidence: Evidence) -> list[Score]:
+    return [
+        *localisation_scores(evidence.explanation, evidence.lesion, "lesion", evidence.area),
+        *localisation_scores(evidence.explanation, evidence.organ, "organ", evidence.area),
+    ]
 
 
 def localisation_scores(

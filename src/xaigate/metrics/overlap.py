@@ -1,10 +1,20 @@
-"""Agreement with the annotated lesion. Higher is better; chance is the same regions placed at random."""
+"""The augmentation paper's agreement with the annotated lesion."""
 
 import numpy as np
 
-from xaigate.metrics.score import Score
+from xaigate.metrics.base import Evidence, Scale, metric
+from xaigate.metrics.regions import top_regions
+from xaigate.metrics.score import BLANK, NOT_ANNOTATED, NOTHING_FOR, Score
 
-METRICS = ("overlap", "overlap_centre", "lesion_lift")
+NAMES = ("overlap", "overlap_centre")
+
+
+@metric(
+    Scale("overlap", "higher", "the same regions placed at random", (-1, 1)),
+    Scale("overlap_centre", "neither", "the disc's share of the image", (0, 1)),
+)
+def overlap(evidence: Evidence) -> list[Score]:
+    return overlap_scores(top_regions(evidence.explanation, evidence.area), evidence.lesion)
 
 
 def overlap_scores(regions: np.ndarray, lesion: np.ndarray | None) -> list[Score]:
@@ -12,20 +22,18 @@ def overlap_scores(regions: np.ndarray, lesion: np.ndarray | None) -> list[Score
 
     overlap: the paper's (positive − negative area inside the lesion) / lesion area.
     overlap_centre: what a central disc of the positive area would score without seeing the image.
-    lesion_lift: the lesion's share of the positive area, over its share of the image.
     """
     if lesion is None or not lesion.any():
-        return [Score(metric, reason="not annotated") for metric in METRICS]
+        return [Score(name, reason=NOT_ANNOTATED) for name in NAMES]
     if not regions.any():
-        return [Score(metric, reason="the map is blank") for metric in METRICS]
+        return [Score(name, reason=BLANK) for name in NAMES]
     positive = regions > 0
-    overlap = Score("overlap", regions[lesion].mean(), regions.mean())
+    signed = Score("overlap", regions[lesion].mean(), regions.mean())
     if not positive.any():
-        return [overlap, *(Score(metric, reason="no region speaks for the class") for metric in METRICS[1:])]
+        return [signed, Score("overlap_centre", reason=NOTHING_FOR)]
     return [
-        overlap,
+        signed,
         Score("overlap_centre", _central_disc(lesion.shape, positive.sum())[lesion].mean(), positive.mean()),
-        Score("lesion_lift", positive[lesion].mean() / positive.mean(), 1.0),
     ]
 
 

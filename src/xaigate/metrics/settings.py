@@ -2,6 +2,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from xaigate.errors import require
+from xaigate.metrics.registry import metric_paths
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,11 @@ class EvaluateSettings:
     images: int = 30
     split: Literal["train", "val", "test"] = "test"
     seed: int = 0  # picks the images and their samples; apart from the training seed, so that all cells pair up
+    annotated: bool = False  # explain only images with a lesion mask
+    metrics: tuple[str, ...] = ("default",)  # names in metrics/registry.py, or import paths
+    organ: Literal["given", "auto"] = "given"  # auto: score against a computed organ mask where none is given
 
     def __post_init__(self) -> None:
         require(self.images > 0, f"evaluate.images must be positive, not {self.images}.")
         require(self.seed >= 0, f"evaluate.seed cannot be negative: {self.seed}.")
+        require(metric_paths(self.metrics), "evaluate.metrics must name at least one, such as [default].")

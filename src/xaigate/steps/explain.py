@@ -1,8 +1,9 @@
 """The explain step: a model and images in; raw maps and overlays out."""
 
 import hashlib
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,12 @@ from PIL import Image
 from xaigate.config.settings import Settings
 from xaigate.data.images import read_image
 from xaigate.data.store import PreparedSet
+from xaigate.errors import require
 from xaigate.explainers.base import Case, Explanation, image_seed
+from xaigate.explainers.lime import Lime
+from xaigate.explainers.refined import RefinedLime
 from xaigate.plots.overlays import overlay
-from xaigate.progress import track
+from xaigate.progress import say, track
 from xaigate.steps.cases import cases_of, choose_rows
 from xaigate.steps.folders import code_digest, run_step, write_json
 from xaigate.steps.subject import Subject
@@ -36,7 +40,8 @@ def explain_inputs(settings: Settings) -> dict[str, Any]:
     """What decides the result, apart from the model and the images."""
     return {
         "explainer": settings.explainer.resolved,
-        "evaluate": asdict(settings.evaluate),
+        "seed": settings.evaluate.seed,
+        "choice": [settings.evaluate.split, settings.evaluate.images, settings.evaluate.annotated],
         "precision": settings.precision,
         "code": code_digest(SOURCES, LIBRARIES),
     }
@@ -44,15 +49,30 @@ def explain_inputs(settings: Settings) -> dict[str, Any]:
 
 def explain(settings: Settings, subject: Subject, data: PreparedSet) -> Path:
     """The true class of images chosen from the set."""
-    rows = choose_rows(data, settings.evaluate.split, settings.evaluate.images, settings.evaluate.seed)
+    rows, explainer = _chosen_rows(settings, data), settings.explainer.instance
 
     def write(folder: Path) -> None:
-        cases = cases_of(data, rows, subject.classifier.classes, settings.evaluate.seed)
-        ids = list(data.manifest["id"][rows])
-        _write(folder, settings, subject, ids, cases, map(data.lesion, rows))
+        ids, lesions = list(data.manifest["id"][rows]), map(data.lesion, rows)
+        if isinstance(explainer, RefinedLime):
+            plain = explain(unrefined(settings), subject, data)
+            refined = (explainer.refine(stored_explanation(plain, data, row), data.organ(row)) for row in rows)
+            _write(folder, subject, ids, refined, lesions)
+            shutil.copy(plain / RUNTIME, folder)
+        else:
+            cases = cases_of(data, rows, subject.classifier.classes, settings.evaluate.seed)
+            _write(folder, subject, ids, explainer.explain_all(subject.classifier, cases), lesions)
 
     inputs = explain_inputs(settings) | {"model": subject.digest, "data": data.digest, "rows": rows.tolist()}
     return run_step(settings.workspace, "explain", inputs, write)
+
+
+def unrefined(settings: Settings) -> Settings:
+    """With plain LIME in place of refined LIME. Its folder is the one that a study's own LIME cell fills."""
+    method = settings.explainer
+    if not isinstance(method.instance, RefinedLime):
+        return settings
+    options = {key: value for key, value in method.options.items() if hasattr(method.instance.plain, key)}
+    return replace(settings, explainer=replace(method, path=f"{Lime.__module__}.{Lime.__name__}", options=options))
 
 
 def explain_files(settings: Settings, subject: Subject, files: Sequence[Path]) -> tuple[Path, list[str]]:
@@ -74,7 +94,8 @@ def explain_files(settings: Settings, subject: Subject, files: Sequence[Path]) -
             )
 
     def write(folder: Path) -> None:
-        _write(folder, settings, subject, list(distinct), cases(), [None] * len(distinct))
+        explanations = settings.explainer.instance.explain_all(model, cases())
+        _write(folder, subject, list(distinct), explanations, [None] * len(distinct))
 
     inputs = explain_inputs(settings) | {"model": subject.digest, "images": list(distinct)}
     return run_step(settings.workspace, "explain", inputs, write), ids
@@ -96,24 +117,35 @@ def stored_explanation(folder: Path, data: PreparedSet, row: int) -> Explanation
     return Explanation.load(map_path(folder, data.manifest["id"][row]), data.image(row))
 
 
+def _chosen_rows(settings: Settings, data: PreparedSet) -> np.ndarray:
+    wanted = settings.evaluate
+    rows = choose_rows(data, wanted.split, len(data), wanted.seed)
+    if wanted.annotated:
+        rows = rows[data.manifest["has_lesion"].to_numpy()[rows]]
+        require(len(rows), f"evaluate.annotated is true, but no image of the {wanted.split} split has a lesion mask.")
+    return rows[: wanted.images]
+
+
 def _write(
     folder: Path,
-    settings: Settings,
     subject: Subject,
     ids: list[str],
-    cases: Iterable[Case],
+    explanations: Iterable[Explanation],
     lesions: Iterable[np.ndarray | None],
 ) -> None:
     model = subject.classifier
     (folder / MAPS).mkdir()
     (folder / OVERLAYS).mkdir()
-    explanations = track(settings.explainer.instance.explain_all(model, cases), "Explaining", len(ids))
     index = []
-    for explanation, image_id, lesion in zip(explanations, ids, lesions, strict=True):
+    for explanation, image_id, lesion in zip(track(explanations, "Explaining", len(ids)), ids, lesions, strict=True):
         explanation.save(map_path(folder, image_id))
         picture = overlay(explanation.image, explanation.attribution, lesion)
         Image.fromarray(picture).save(overlay_path(folder, image_id), compress_level=1)
         probability = model.predict(explanation.image[None])[0, explanation.target]
         index.append({"image": image_id, "class": model.classes[explanation.target], "probability": probability})
+        if explanation.removed_weight is not None:
+            index[-1]["removed_weight"] = explanation.removed_weight
+        if explanation.organ_fault:
+            say(f"Image {image_id} is left unrefined: its computed organ mask is {explanation.organ_fault}.")
     pd.DataFrame(index).to_parquet(folder / INDEX)
     write_json(folder / RUNTIME, {"provider": model.provider, "precision": model.precision})

@@ -2,6 +2,7 @@
 
 from xaigate.config.settings import Settings
 from xaigate.config.study import Study
+from xaigate.metrics.registry import load_metrics
 from xaigate.scoring.device import torch_device
 
 
@@ -14,7 +15,7 @@ def check_training(settings: Settings) -> None:
 
 
 def check_explaining(settings: Settings) -> None:
-    _ = settings.explainer.instance
+    _ = settings.explainer.instance, load_metrics(settings.evaluate.metrics)
     if settings.device == "cuda":
         torch_device(settings.device)
 

@@ -77,7 +77,7 @@ def record_explanations(
             _log_maps(run, tracker, settings, data, explained)
         if evaluated:
             run.settings(flatten({"sanity": asdict(settings.sanity)}))
-            _log_scores(run, evaluated)
+            _log_scores(run, tracker, evaluated)
     return run.id
 
 
@@ -105,9 +105,11 @@ def _log_maps(run: Run, tracker: Tracker, settings: Settings, data: PreparedSet,
             run.picture(f"overlay_{image_id[:8]}", np.asarray(Image.open(explain.overlay_path(folder, image_id))))
 
 
-def _log_scores(run: Run, folder: Path) -> None:
+def _log_scores(run: Run, tracker: Tracker, folder: Path) -> None:
     summary = read_json(folder / evaluate.SUMMARY)
     run.files(folder / evaluate.SCORES, folder / evaluate.SUMMARY)
+    if tracker.settings.images:
+        run.files(folder / evaluate.MEAN_MAPS)
     run.tags({"xaigate.sanity": summary["sanity"] or "not run"})
     for metric, figures in summary["metrics"].items():
         name, by_stage, stage = metric.partition("/")

@@ -1,0 +1,1 @@
+architecture: nasnetalarge.tf_in1k

@@ -1,0 +1,1 @@
+architecture: resnetv2_50.a1h_in1k
