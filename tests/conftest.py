@@ -9,6 +9,10 @@ import pytest
 from xaigate.cli import main
 from xaigate.config.settings import load_settings
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # Workers that each spin on every core slow one another tenfold.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 # Small enough to train in seconds, and still learnt.
 SMALL = {"data.size": 64, "data.phantoms.count": 300, "model": "mobilenet", "train.epochs": 3, "device": "cpu"}
 

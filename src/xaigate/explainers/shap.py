@@ -125,10 +125,11 @@ class _Tree:
             slices = self._boxes[box]
             sides = [part.stop - part.start for part in slices]
             axis = 2 if sides[0] == sides[1] == 1 else int(sides[1] > sides[0])
-            middle = slices[axis].start + sides[axis] // 2
+            # shap numbers entries from the far corner, so its first half, the smaller one, lies at the end.
+            middle = slices[axis].stop - sides[axis] // 2
             border = start + (stop - start) // sides[axis] * (sides[axis] // 2)
             self._halves[box] = len(self._boxes), len(self._boxes) + 1
-            for part in (slice(slices[axis].start, middle), slice(middle, slices[axis].stop)):
+            for part in (slice(middle, slices[axis].stop), slice(slices[axis].start, middle)):
                 self._boxes.append((*slices[:axis], part, *slices[axis + 1 :]))
             self._runs += [(start, border), (border, stop)]
             self.regions[self._boxes[-1]] = len(self._region_starts)
