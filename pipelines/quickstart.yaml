@@ -13,3 +13,6 @@ evaluate:
 sanity:
   images: 10
   samples: 200
+
+profiles:
+  small: {}  # it is small already
