@@ -9,6 +9,9 @@ champion_strict: false     # true demands that the whole interval lies within th
 
 explainer: lime
 explainer.samples: 500
+explainer.segmenter: grid
+explainer.fill: blur
+explainer.fill_blur: 0.5
 images: 16                 # explained at first; an inconclusive check doubles them
 sanity_images: 12
 sanity_samples: 250        # the most model calls an explanation in the sanity check

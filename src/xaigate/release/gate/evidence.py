@@ -55,6 +55,9 @@ class Evidence:
             return self.policy.region
         return "lesion" if len(self.annotated("lesion")) else "organ"
 
+    def mask(self, row: int) -> np.ndarray | None:
+        return self.data.lesion(row) if self.region == "lesion" else self.data.organ(row)
+
     @cached_property
     def probabilities(self) -> np.ndarray:
         """For each of `rows`."""
@@ -68,14 +71,13 @@ class Evidence:
         return decide(self.probabilities, self.subject.classifier.signature.threshold)
 
     def explain(self, rows: np.ndarray) -> None:
-        """Score the map of each row's true class. The explainer is given no mask, so no map is refined."""
+        """Score the map of each row's true class."""
         model = self.subject.classifier
         new = np.array([row for row in rows if row not in self.attributions], dtype=int)
         explanations = self.explainer.explain_all(model, cases_of(self.data, new, self.classes, self.seed))
         for row, explanation in zip(new, track(explanations, "Explaining", len(new)), strict=True):
-            mask = self.data.lesion(row) if self.region == "lesion" else self.data.organ(row)
             self.note(row, deletion_scores(model, explanation, self.seed))
-            self.note(row, localisation_scores(explanation, mask, self.region, self.top_area))
+            self.note(row, localisation_scores(explanation, self.mask(row), self.region, self.top_area))
             self.attributions[row] = explanation.attribution.astype(np.float32)
 
     def note(self, row: int, scores: Sequence[Score]) -> None:

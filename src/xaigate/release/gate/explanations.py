@@ -73,6 +73,6 @@ def gains(evidence: Evidence, rows: np.ndarray) -> np.ndarray:
 
 def _position(evidence: Evidence, measure: str, rows: np.ndarray, alpha: float) -> Check:
     positions, _ = evidence.values(f"sanity_position_{measure}", rows)
-    detail = f"Likeness ({measure}) of the maps once the weights are random: 0 is chance, 1 is unchanged."
+    detail = f"Likeness ({measure}) of the maps once the weights are random: 0 is chance, 1 a mere change of seed."
     estimate = mean_over_patients(positions, evidence.groups(rows), alpha=alpha)
     return against("sanity", estimate, HALFWAY, detail, below=True)

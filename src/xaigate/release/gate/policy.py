@@ -1,6 +1,5 @@
 """What a model must show to be promoted. Imports stay light, so that a bad policy is refused at once."""
 
-import pkgutil
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from xaigate.config.files import SHIPPED, find, read_mapping
 from xaigate.config.methods import Method, load_method
 from xaigate.config.typed import below, typed
 from xaigate.errors import BadInput, require, unknown
+from xaigate.plugins import resolve
 from xaigate.steps.folders import digest_of
 
 if TYPE_CHECKING:
@@ -94,13 +94,14 @@ class Policy:
         """A policy may come back from a shared store, so what it names is not called unless it is an explainer."""
         from xaigate.explainers.base import Explainer
 
-        try:
-            kind = pkgutil.resolve_name(self.explainer.path)
-        except (ImportError, AttributeError, ValueError):
-            kind = None
+        kind = resolve(self.explainer.path, "gate.explainer")
         require(
             isinstance(kind, type) and issubclass(kind, Explainer),
-            f"gate.explainer names {self.explainer.path}, which is not an installed explainer.",
+            f"gate.explainer names {self.explainer.path}, which is not an explainer.",
+        )
+        require(
+            not self.explainer.instance.refined,
+            f"gate.explainer={self.explainer.name} erases the weight outside the organ, which shows a shortcut.",
         )
         return self.explainer.instance
 
