@@ -73,6 +73,7 @@ class Explainer(ABC):
     """Settings go in the constructor; a subclass writes `attribute`."""
 
     refined: ClassVar[bool] = False  # True if it erases weight outside the organ, and with it the sign of a shortcut
+    needs_weights: ClassVar[bool] = False  # True if it reads `model.network`
 
     @abstractmethod
     def attribute(self, model: Classifier, image: np.ndarray, target: int, seed: int) -> Explanation: ...
@@ -80,6 +81,14 @@ class Explainer(ABC):
     def limited_to(self, calls: int) -> Self:
         """This explainer with at most so many model calls an image."""
         return self
+
+    def check(self, model: Classifier) -> None:
+        """Refuse a model that this method cannot explain."""
+        require(
+            model.has_weights or not self.needs_weights,
+            f"{type(self).__name__} needs the model's torch weights, and this model is an ONNX graph alone. "
+            "Use explainer=lime, shap or kernel_shap, or import the weights.",
+        )
 
     @property
     def thread_safe(self) -> bool:
@@ -90,6 +99,7 @@ class Explainer(ABC):
     ) -> Explanation:
         """Explain a class, by index or name, of a uint8 H×W×3 image; by default the predicted one."""
         image = np.asarray(image)
+        self.check(model)
         model.check_images(image[None])
         if target is None:
             target = int(model.classify(image[None])[0])
@@ -98,7 +108,15 @@ class Explainer(ABC):
                 raise unknown("class", target, model.classes)
             target = model.classes.index(target)
         require(0 <= target < len(model.classes), f"target is {target}; the classes are 0 to {len(model.classes) - 1}.")
-        return self.attribute(model, image, int(target), seed)
+        found, name = self.attribute(model, image, int(target), seed), type(self).__name__
+        require(
+            isinstance(found, Explanation)
+            and isinstance(found.attribution, np.ndarray)
+            and found.attribution.shape == image.shape[:2],
+            f"{name}.attribute must return an Explanation whose attribution is an array of shape {image.shape[:2]}.",
+        )
+        require(np.isfinite(found.attribution).all(), f"{name} gives NaN or infinity for this image.")
+        return found
 
     def explain_all(self, model: Classifier, cases: Iterable[Case]) -> Iterator[Explanation]:
         """In order, with a few images in flight, so that one is segmented or fitted while another is scored."""

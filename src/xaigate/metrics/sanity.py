@@ -4,7 +4,7 @@ Similarity alone says little, since two random top-five masks already have a hig
 fully randomised model's maps lie between chance (0) and the trained model explained again with another seed (1).
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -15,6 +15,7 @@ from xaigate.metrics.score import Score
 from xaigate.metrics.settings import SanitySettings
 from xaigate.metrics.similarity import similarities
 from xaigate.models.randomise import randomised, stages_of
+from xaigate.models.randomise_graph import GraphRandomiser
 from xaigate.progress import track
 from xaigate.scoring.classifier import Classifier
 from xaigate.stats.intervals import estimate_mean
@@ -25,6 +26,7 @@ HALFWAY = 0.5
 FEWEST_PATIENTS = 3
 LEAST_VARIATION = 1e-6
 NO_EVIDENCE = "a constant or non-finite output is no evidence"
+NO_LAYERS = "the graph has no convolution or dense layer to randomise"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ def sanity_check(
     areas: Mapping[str, int] | None = None,
 ) -> SanityResult:
     """`calibration` is a batch of real images; `areas` gives, by case id, the top regions' size in a pixel map."""
+    stages, destroy = _destruction(model, calibration)
+    if not stages:
+        unmeasured = [Score(f"sanity_position_{measure}", reason=NO_LAYERS) for measure in MEASURES]
+        return SanityResult("inconclusive", [list(unmeasured) for _ in cases], {})
     explainer = explainer.limited_to(settings.samples)
     trained = list(explainer.explain_all(model, cases))
     scores: list[dict[str, Score]] = [{} for _ in cases]
@@ -60,7 +66,7 @@ def sanity_check(
 
     reseeded = [replace(case, seed=image_seed(case.seed, "again")) for case in cases]
     compare("_reseeded", list(explainer.explain_all(model, reseeded)))
-    stages = list(stages_of(model.network))[:: 1 if settings.order == "input_first" else -1]
+    stages = stages[:: 1 if settings.order == "input_first" else -1]
     for depth in track(range(1, len(stages) + 1), "Randomising", len(stages)):
         # The verdict rests on the last stage. There each image gets a network of its own, or the interval would
         # hold for one lucky draw only. The first image's draw is the cascade's.
@@ -68,7 +74,7 @@ def sanity_check(
         maps = [
             found
             for batch in batches
-            for found in _explain_destroyed(model, explainer, batch, stages[:depth], calibration)
+            for found in _explain_destroyed(destroy(stages[:depth], batch[0].seed), explainer, batch, calibration)
         ]
         compare(last := f"/{depth}_{stages[depth - 1]}", maps)
         if maps[0] is not None:
@@ -79,14 +85,26 @@ def sanity_check(
     return SanityResult(status, [list(found.values()) for found in scores], strip)
 
 
+def _destruction(
+    model: Classifier, calibration: np.ndarray
+) -> tuple[list[str], Callable[[list[str], int], Classifier | None]]:
+    """The model's stages, input first, and what makes a copy with some of them redrawn from a seed."""
+    if not model.has_weights:
+        graphs = GraphRandomiser(model.graph, calibration)
+        return list(graphs.stages), lambda stages, seed: model.with_graph(graphs.randomised(stages, seed))
+
+    def destroy(stages: list[str], seed: int) -> Classifier | None:
+        network = randomised(model.network, stages, calibration, seed=seed)
+        finite = all(tensor.isfinite().all() for tensor in network.state_dict().values())
+        return model.with_network(network, calibration[:2]) if finite else None
+
+    return list(stages_of(model.network)), destroy
+
+
 def _explain_destroyed(
-    model: Classifier, explainer: Explainer, cases: list[Case], stages: list[str], calibration: np.ndarray
+    destroyed: Classifier | None, explainer: Explainer, cases: list[Case], calibration: np.ndarray
 ) -> Iterator[Explanation | None]:
-    network = randomised(model.network, stages, calibration, seed=cases[0].seed)
-    if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
-        return iter([None] * len(cases))
-    destroyed = model.with_network(network, calibration[:2])
-    if not destroyed.predict(calibration[:4]).std(axis=0).max() > LEAST_VARIATION:
+    if destroyed is None or not destroyed.predict(calibration[:4]).std(axis=0).max() > LEAST_VARIATION:
         return iter([None] * len(cases))
     return explainer.explain_all(destroyed, cases)
 

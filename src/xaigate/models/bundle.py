@@ -9,7 +9,7 @@ import onnx
 
 from xaigate.errors import BadInput, require
 from xaigate.models.graph import Signature, sign
-from xaigate.models.settings import ModelSettings, StockModel
+from xaigate.models.settings import COLOUR_MIXES, ModelSettings, StockModel
 
 if TYPE_CHECKING:
     from xaigate.models.network import Network
@@ -84,10 +84,16 @@ class Bundle:
 
         from xaigate.models.network import build_network
 
-        if not isinstance(self.model, ModelSettings):
+        size = self.signature.preprocessing.size
+        if isinstance(self.model, ModelSettings):
+            network = build_network(replace(self.model, weights="random"), len(self.signature.classes), size)
+        elif self.model:
+            from xaigate.models.stock import StockNetwork, build_body
+
+            unset = (1.0,) * len(COLOUR_MIXES[self.model.colour])  # the normalisation is among the weights
+            network = StockNetwork(build_body(self.model, size), self.model, unset, unset)
+        else:
             raise BadInput(f"The bundle {self.folder} holds a graph and no torch weights.")
-        empty = replace(self.model, weights="random")
-        network = build_network(empty, len(self.signature.classes), self.signature.preprocessing.size)
         network.load_state_dict(load_file(self.folder / WEIGHTS))
         return network.eval()
 
@@ -97,4 +103,4 @@ def _model_from_json(stored: dict[str, Any] | None) -> ModelSettings | StockMode
         return None
     if "library" in stored:
         return StockModel(**stored)
-    return ModelSettings(**stored | {"hidden": tuple(stored["hidden"])})
+    return replace(ModelSettings(**stored), hidden=tuple(stored["hidden"]))

@@ -1,18 +1,22 @@
 """What the scorer expects of an ONNX graph: float32 pixels in 0–255, N×3×H×W, in; N×classes out."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 import onnx
+from google.protobuf.message import DecodeError
+from numpy.typing import ArrayLike, DTypeLike
+from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from xaigate.data.settings import Preprocessing
-from xaigate.errors import require
+from xaigate.errors import BadInput, require
 
 INPUT, OUTPUT, BATCH = "pixels", "logits", "batch"
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+OWN = "xaigate."  # starts the name of every value that xaigate adds to a graph
+MOST_BYTES = 2_000_000_000  # a graph is one protobuf message
 METADATA_KEY = "xaigate"
 Activation = Literal["softmax", "sigmoid"]
 
@@ -58,25 +62,35 @@ def signature_of(graph: onnx.ModelProto) -> Signature | None:
     return Signature.from_json(json.loads(stored[0])) if stored else None
 
 
-def feed_pixels(graph: onnx.ModelProto, size: int, mean: Sequence[float], std: Sequence[float]) -> None:
-    """Put the normalisation in front of a graph from elsewhere, which expects it done."""
-    weights = {tensor.name for tensor in graph.graph.initializer}
-    inputs = [entry for entry in graph.graph.input if entry.name not in weights]
-    require(len(inputs) == len(graph.graph.output) == 1, "The ONNX graph must have one input and one output.")
-    tensor = inputs[0].type.tensor_type
-    shape = [dim.dim_value or None for dim in tensor.shape.dim]
-    require(
-        tensor.elem_type == onnx.TensorProto.FLOAT
-        and len(shape) == 4
-        and all(got in (None, wanted) for got, wanted in zip(shape, (None, 3, size, size), strict=True)),
-        f"The ONNX graph must take float32 of shape (any batch, 3, {size}, {size}); it takes {tuple(shape)}.",
-    )
-    for name, values in (("xaigate.mean", mean), ("xaigate.std", std)):
-        scaled = 255 * np.array(values, dtype=np.float32).reshape(1, 3, 1, 1)
-        graph.graph.initializer.append(onnx.numpy_helper.from_array(scaled, name))
-    graph.graph.node.insert(0, onnx.helper.make_node("Div", ["xaigate.centred", "xaigate.std"], [inputs[0].name]))
-    graph.graph.node.insert(0, onnx.helper.make_node("Sub", ["xaigate.pixels", "xaigate.mean"], ["xaigate.centred"]))
-    del graph.graph.input[:]
-    graph.graph.input.append(
-        onnx.helper.make_tensor_value_info("xaigate.pixels", onnx.TensorProto.FLOAT, [BATCH, 3, size, size])
-    )
+def read_graph(path: Path, *, external_data: bool = False) -> onnx.ModelProto:
+    """Weights in other files are read only on request, as no digest covers them, and only from the graph's folder."""
+    try:
+        graph = onnx.load(path, format="protobuf", load_external_data=False)
+        require(graph.graph.node, f"{path} is not a readable ONNX file: it holds no graph.")
+        outside = [tensor for tensor in graph.graph.initializer if uses_external_data(tensor)]
+        require(
+            not outside or external_data, f"{path} keeps weights in other files. Bring it in with `xaigate import`."
+        )
+        size = path.stat().st_size + sum(ExternalDataInfo(tensor).length or 0 for tensor in outside)
+        require(size < MOST_BYTES, f"{path} holds {size / 1e9:.1f} GB; the limit is {MOST_BYTES / 1e9:.0f} GB.")
+        if external_data:
+            onnx.load_external_data_for_model(graph, str(path.parent))
+    except (OSError, DecodeError) as error:
+        raise BadInput(f"{path} is not a readable ONNX file: {error}") from error
+    except onnx.checker.ValidationError as error:
+        raise BadInput(f"The weights of {path} must be in files inside its folder: {error}") from error
+    return graph
+
+
+def constant(graph: onnx.GraphProto, values: ArrayLike, dtype: DTypeLike = np.float32) -> str:
+    """Store `values` in the graph. Returns their name."""
+    name = f"{OWN}constant{len(graph.initializer)}"
+    graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(values, dtype), name))
+    return name
+
+
+def append_node(graph: onnx.GraphProto, operator: str, *inputs: str, **attributes: Any) -> str:
+    """Returns the name of its output."""
+    name = f"{OWN}{operator}{len(graph.node)}"
+    graph.node.append(onnx.helper.make_node(operator, inputs, [name], **attributes))
+    return name

@@ -22,11 +22,16 @@ class Network(nn.Module):
     def __init__(self, body: nn.Module, mean: Sequence[float], std: Sequence[float]) -> None:
         super().__init__()
         self.body = body
-        self.register_buffer("mean", 255 * torch.tensor(mean, dtype=torch.float32).view(1, 3, 1, 1))
-        self.register_buffer("std", 255 * torch.tensor(std, dtype=torch.float32).view(1, 3, 1, 1))
+        self.register_buffer("mean", 255 * torch.tensor(mean, dtype=torch.float32).view(1, -1, 1, 1))
+        self.register_buffer("std", 255 * torch.tensor(std, dtype=torch.float32).view(1, -1, 1, 1))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.body((images - self.mean) / self.std)
+
+    @property
+    def origin(self) -> Tensor:
+        """The colour that the body sees as zero."""
+        return self.mean
 
 
 def as_batch(pixels: np.ndarray, device: torch.device | str = "cpu") -> Tensor:

@@ -9,8 +9,7 @@ from timm.models import group_parameters
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from xaigate.models.network import Network, as_batch
-
-MIDDLE_STAGES = 4
+from xaigate.models.stages import in_stages, stage_seed
 
 
 def stages_of(network: Network) -> dict[str, list[str]]:
@@ -22,12 +21,7 @@ def stages_of(network: Network) -> dict[str, list[str]]:
     else:
         layers = ([name for name, _ in layer.named_parameters(path, False)] for path, layer in body.named_modules())
         groups = [names for names in layers if names]
-    groups = [[f"body.{name}" for name in names] for names in groups]
-    stages = {"stem": groups[0]} if len(groups) > 1 else {}
-    for number, block in enumerate(np.array_split(np.arange(1, len(groups) - 1), MIDDLE_STAGES), 1):
-        if len(block):
-            stages[f"block{number}"] = [name for index in block for name in groups[index]]
-    return stages | {"head": groups[-1]}
+    return in_stages([[f"body.{name}" for name in names] for names in groups])
 
 
 @torch.no_grad()
@@ -41,7 +35,7 @@ def randomised(network: Network, destroyed: Collection[str], images: np.ndarray,
     downstream: set[str] = set()
     for index, (stage, names) in enumerate(stages_of(network).items()):
         if stage in destroyed:
-            generator = torch.Generator().manual_seed(int(np.random.SeedSequence([seed, index]).generate_state(1)[0]))
+            generator = torch.Generator().manual_seed(stage_seed(seed, index))
             for name in names:
                 tensor = network.get_parameter(name)
                 tensor.normal_(0, float(tensor.square().mean().sqrt()), generator=generator)

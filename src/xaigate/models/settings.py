@@ -4,6 +4,14 @@ from typing import Literal
 from xaigate.errors import require
 
 Library = Literal["timm", "torchvision"]
+Colour = Literal["rgb", "bgr", "grey"]
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+# A row for each channel that a model takes, as shares of red, green and blue. Grey is Pillow's and OpenCV's.
+COLOUR_MIXES = {
+    "rgb": ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)),
+    "bgr": ((0.0, 0.0, 1.0), (0.0, 1.0, 0.0), (1.0, 0.0, 0.0)),
+    "grey": ((0.299, 0.587, 0.114),),
+}
 
 
 @dataclass(frozen=True)
@@ -12,8 +20,9 @@ class StockModel:
 
     library: Library
     architecture: str
-    channels: int = 3
-    outputs: int = 2  # 1: a single logit, of the second class
+    outputs: int  # 1: a single logit, of the second class
+    colour: Colour = "rgb"
+    transform_input: bool = False  # of torchvision's Inception networks
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,19 @@ import copy
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 import onnx
 import onnxruntime
-from google.protobuf.message import DecodeError
 
 from xaigate.data.settings import Preprocessing
 from xaigate.errors import BadInput, ServiceFailed, require, unknown
 from xaigate.models.bundle import GRAPH, Bundle
-from xaigate.models.graph import IMAGENET_MEAN, IMAGENET_STD, Signature, activate, feed_pixels, signature_of
+from xaigate.models.graph import Signature, activate, read_graph, signature_of
+from xaigate.models.importing.onnx_file import adapted_graph
+from xaigate.models.importing.settings import ImportSettings
+from xaigate.models.settings import IMAGENET_MEAN, IMAGENET_STD
 from xaigate.progress import say
 from xaigate.scoring.cpu import CpuRunner
 from xaigate.scoring.device import Device, Precision, torch_device
@@ -65,9 +67,15 @@ class Classifier:
     def load(cls, source: str | Path, *, device: Device = "auto", precision: Precision = "auto") -> Self:
         """Open a bundle folder, or the ONNX file from one."""
         if Path(source).is_file():
-            return cls.from_onnx(source, device=device, precision=precision)
+            graph = read_graph(Path(source))
+            if signature := signature_of(graph):
+                return cls(graph, signature, device=device, precision=precision)
+            raise BadInput(
+                f"{source} does not name its classes. Bring it in with `xaigate import {source} classes=[a,b]`, "
+                "or with Classifier.from_onnx(path, classes=...)."
+            )
         bundle = Bundle.open(Path(source))
-        graph = _read_graph(bundle.folder / GRAPH)
+        graph = read_graph(bundle.folder / GRAPH)
         network = bundle.network if bundle.has_weights else None
         return cls(graph, bundle.signature, network, device=device, precision=precision)
 
@@ -99,21 +107,25 @@ class Classifier:
         path: str | Path,
         *,
         classes: Sequence[str] | None = None,
-        size: int = 224,
-        mean: Sequence[float] = IMAGENET_MEAN,
-        std: Sequence[float] = IMAGENET_STD,
         device: Device = "auto",
         precision: Precision = "auto",
+        **described: Any,
     ) -> Self:
-        """A graph that xaigate exported describes itself. Any other takes and gives what `from_torch`'s module does."""
-        graph = _read_graph(Path(path))
-        signature = signature_of(graph)
-        if signature is None:
-            require(classes, f"{path} does not name its classes. Open it with Classifier.from_onnx(path, classes=...).")
-            signature = Signature(tuple(classes or ()), Preprocessing(size=size))
-            feed_pixels(graph, size, mean, std)
-        require(classes is None or tuple(classes) == signature.classes, f"{path} has the classes {signature.classes}.")
+        """Any ONNX classifier. `described` takes the settings of `xaigate import`, such as size, mean and std."""
+        settings = ImportSettings(tuple(classes) if classes else None, **described)
+        graph, signature, assumed = adapted_graph(Path(path), settings)
+        for assumption in assumed:
+            say(f"Assumed: {assumption}")
         return cls(graph, signature, device=device, precision=precision)
+
+    @property
+    def graph(self) -> onnx.ModelProto:
+        return self._graph
+
+    @property
+    def device(self) -> str:
+        """Where it scores, by torch's name."""
+        return "cpu" if isinstance(self._runner, CpuRunner) else "cuda"
 
     @property
     def provider(self) -> str:
@@ -132,7 +144,7 @@ class Classifier:
     @property
     def network(self) -> "Network":
         if self._network is None:
-            raise BadInput("This needs the model's torch weights, and an ONNX file alone has none. Give the bundle.")
+            raise BadInput("This needs the model's torch weights, and an ONNX graph alone has none.")
         return self._network()
 
     def with_network(self, network: "Network", images: np.ndarray) -> Self:
@@ -143,6 +155,10 @@ class Classifier:
         model = type(self)(graph, self.signature, lambda: network, device=self._device, precision=self._precision)
         model.check_against_weights(images)
         return model
+
+    def with_graph(self, graph: onnx.ModelProto) -> Self:
+        """Another graph that is fed and read in the same way."""
+        return type(self)(graph, self.signature, device=self._device, precision=self._precision)
 
     def check_against_weights(self, images: np.ndarray) -> float:
         """Refuse a graph that does not give the torch network's logits. Returns the relative error."""
@@ -201,10 +217,3 @@ class Classifier:
                 say(f"Scoring on the CPU. {error}")
                 self._device = "cpu"
         return CpuRunner(self._graph, self.size)
-
-
-def _read_graph(path: Path) -> onnx.ModelProto:
-    try:
-        return onnx.load(path, format="protobuf")
-    except (OSError, DecodeError) as error:
-        raise BadInput(f"{path} is not a readable ONNX file: {error}") from error

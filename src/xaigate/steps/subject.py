@@ -42,19 +42,27 @@ class Subject:
 
 def open_subject(source: str, settings: Settings) -> Subject:
     """`source` is a registry or run URI, a bundle folder or an ONNX file."""
-    if not source.startswith(("models:/", "runs:/")):
+    if source.startswith(("models:/", "runs:/")):
+        from xaigate.tracking.registry import downloaded
+        from xaigate.tracking.store import connect
+
+        with downloaded(connect(), source) as (folder, run_id):
+            subject = Subject(keep_bundle(folder, settings), settings, run_id)
+    else:
         require(
             Path(source).exists(),
             f"There is no model {source}. Give models:/NAME/VERSION, runs:/ID, a bundle folder or an ONNX file.",
         )
-        return Subject(Path(source), settings)
-    from xaigate.tracking.registry import downloaded
-    from xaigate.tracking.store import connect
+        subject = Subject(Path(source), settings)
+    if settings.explainer.instance.needs_weights:  # now, rather than after the data has been prepared
+        settings.explainer.instance.check(subject.classifier)
+    return subject
 
-    with downloaded(connect(), source) as (folder, run_id):
-        kept = settings.workspace / "models" / Subject(folder, settings).digest
-        produce(kept, partial(shutil.copytree, folder, dirs_exist_ok=True))
-    return Subject(kept, settings, run_id)
+
+def keep_bundle(folder: Path, settings: Settings) -> Path:
+    """A copy in the workspace, named by its digest."""
+    kept = settings.workspace / "models" / Subject(folder, settings).digest
+    return produce(kept, partial(shutil.copytree, folder, dirs_exist_ok=True))
 
 
 def data_for(subject: Subject) -> PreparedSet:
