@@ -1,14 +1,15 @@
-"""An augmentation or explainer: a class named by a YAML block, with that block's options."""
+"""An augmentation or explainer: a class named by a YAML block or by its import path, with its options."""
 
-import pkgutil
+import inspect
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import MISSING, asdict, dataclass, fields, is_dataclass
 from functools import cached_property
 from typing import Any
 
-from xaigate.config.files import find, read_mapping
+from xaigate.config.files import available, find, read_mapping
 from xaigate.config.typed import typed
 from xaigate.errors import BadInput, require, unknown
+from xaigate.plugins import is_import_path, resolve, source_digests
 
 
 @dataclass(frozen=True)
@@ -21,19 +22,40 @@ class Method:
     @cached_property
     def instance(self) -> Any:
         """Built on first use, since importing it may load torch."""
-        try:
-            kind = pkgutil.resolve_name(self.path)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise BadInput(f"{self.group}={self.name} names {self.path}, which cannot be imported: {error}") from error
-        return typed(kind, self.options, self.group)
+        return typed(_method_class(self.group, self.path), self.options, self.group)
+
+    @property
+    def import_paths(self) -> list[str]:
+        """Of all the code that it runs."""
+        return [path for path in (self.path, self.options.get("segmenter", "")) if is_import_path(path)]
 
     @property
     def resolved(self) -> dict[str, Any]:
         """Everything that decides what it does."""
-        return {"method": self.path, **asdict(self.instance)}
+        settings = {"method": self.path, **asdict(self.instance)}
+        sources = source_digests(self.import_paths)
+        return settings | {"source": list(sources.values())} if sources else settings
+
+
+def _method_class(group: str, path: str) -> Any:
+    kind = resolve(path, group)
+    require(inspect.isclass(kind) and is_dataclass(kind), f"{path} must be a @dataclass, whose fields are its options.")
+    if group == "explainer":
+        from xaigate.explainers.base import Explainer
+
+        require(
+            issubclass(kind, Explainer) and not inspect.isabstract(kind),
+            f"{path} must extend xaigate.Explainer and define attribute(model, image, target, seed).",
+        )
+    else:
+        require(any("__call__" in vars(base) for base in kind.__mro__), f"{path} must define __call__(batch, rng).")
+    return kind
 
 
 def default_options(group: str, name: str) -> dict[str, Any]:
+    if is_import_path(name) and not name.endswith((".yaml", ".yml")) and name not in available(f"conf/{group}"):
+        options = [option for option in fields(_method_class(group, name)) if option.init]
+        return {option.name: option.default for option in options} | {"method": name}
     block = read_mapping(find(f"conf/{group}", name, group))
     if parent := block.pop("extends", None):
         block = read_mapping(find(f"conf/{group}", str(parent), group)) | block
@@ -48,6 +70,7 @@ def load_method(group: str, name: str, overrides: Mapping[str, Any]) -> Method:
         if key not in options:
             fault = unknown("setting", f"{group}.{key}", (f"{group}.{option}" for option in options))
             raise BadInput(f"{group}={name} has no such option. {fault}")
-        checkable = isinstance(options[key], float | int) and value is not None
+        # A user's class may write `share: float = 1`, so only its annotation can say what fits.
+        checkable = isinstance(options[key], float | int) and value is not None and name != path
         options[key] = typed(type(options[key]), value, f"{group}.{key}") if checkable else value
-    return Method(group, name, path, options)
+    return Method(group, name, path, {key: value for key, value in options.items() if value is not MISSING})

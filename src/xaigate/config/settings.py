@@ -10,6 +10,7 @@ from xaigate.config.methods import Method, load_method
 from xaigate.config.typed import below, flatten, keys_of, nest, typed
 from xaigate.data.settings import DataSettings
 from xaigate.errors import require, unknown
+from xaigate.metrics.registry import metric_paths
 from xaigate.metrics.settings import EvaluateSettings, SanitySettings
 from xaigate.models.settings import ModelSettings
 from xaigate.scoring.device import Device, Precision
@@ -40,6 +41,12 @@ class Settings(_Plain):
     aug: Method
     explainer: Method
     lime: Method  # its top five segments set the area on which maps without segments are scored
+
+    @property
+    def import_paths(self) -> list[str]:
+        """Of every augmentation, explainer, segmenter and metric in use."""
+        methods = (self.aug, self.explainer, self.lime)
+        return [*(path for method in methods for path in method.import_paths), *metric_paths(self.evaluate.metrics)]
 
     @property
     def expectations(self) -> Path:

@@ -11,6 +11,7 @@ from xaigate.config.methods import default_options
 from xaigate.config.settings import BLOCKS, KEYS, METHODS, Settings, load_settings
 from xaigate.config.typed import below, flatten, typed
 from xaigate.errors import require, unknown
+from xaigate.plugins import source_files
 
 ARM_AXES = {"model": "models", "aug": "augs", "explainer": "explainers"}
 AXES = ("model", "aug", "seed", "fold", "explainer")
@@ -55,6 +56,12 @@ class Study:
             aug=replace(settings.aug, name=cell["aug"]),
             explainer=replace(settings.explainer, name=cell["explainer"]),
         )
+
+    @property
+    def plugin_files(self) -> list[Path]:
+        """The user's own source files that any arm runs."""
+        arms = (self.settings({axis: arm}) for axis, names in self.arms.items() for arm in names)
+        return source_files({path for settings in arms for path in settings.import_paths})
 
     def arm_name(self, cell: Mapping[str, Any]) -> str:
         """A model × augmentation, named by what varies."""

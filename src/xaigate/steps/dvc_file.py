@@ -43,6 +43,7 @@ def pipeline(study: Study, words: Sequence[str]) -> dict[str, Any]:
         plan["params"] = [{study.file.resolve().relative_to(Path.cwd()).as_posix(): None}]
     else:
         plan["deps"].append(_literal(study.file.as_posix()))
+    plan["deps"] += plugin_deps(study)
     entries = {"plan": plan}
     for name, step in GRAPH.items():
         stage = Stage(name, {axis: f"${{item.{axis}}}" for axis in step.axes})
@@ -60,6 +61,14 @@ def pipeline(study: Study, words: Sequence[str]) -> dict[str, Any]:
         "metrics": [(DVC_FOLDER / "compare/metrics.json").as_posix()],
         "plots": [{y: {"x": "epoch", "y": dict.fromkeys(curves, y)}} for y in ("val_loss", "val_balanced_accuracy")],
     }
+
+
+def plugin_deps(study: Study) -> list[str]:
+    """Files in the project only: a path into one machine's environment would break every other clone."""
+    inside = (
+        file for file in study.plugin_files if file.is_relative_to(Path.cwd()) and "site-packages" not in file.parts
+    )
+    return [_literal(file.relative_to(Path.cwd()).as_posix()) for file in inside]
 
 
 def _literal(text: str) -> str:

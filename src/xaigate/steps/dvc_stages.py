@@ -12,7 +12,7 @@ from xaigate.config.study import Study, load_study
 from xaigate.errors import require, unknown
 from xaigate.steps import prepare
 from xaigate.steps.compare import compare, compare_inputs
-from xaigate.steps.dvc_file import DVC_FILE, PLAN, output_of, pipeline, plan_of
+from xaigate.steps.dvc_file import DVC_FILE, PLAN, output_of, pipeline, plan_of, plugin_deps
 from xaigate.steps.evaluate import evaluate_inputs
 from xaigate.steps.explain import explain_inputs
 from xaigate.steps.folders import code_digest, files_digest, read_json, write_json
@@ -32,6 +32,10 @@ def write_plan(words: Sequence[str]) -> None:
     require(
         all(written.get(step, {}).get(part) == wanted[step].get(part) for step in GRAPH for part in ("matrix", "deps")),
         f"The study's arms or data folder are no longer those in dvc.yaml. Run: xaigate dvc {shlex.join(words)}",
+    )
+    require(
+        set(plugin_deps(study)) <= set(written["plan"]["deps"]),
+        f"The study runs code of yours that dvc.yaml does not watch. Run: xaigate dvc {shlex.join(words)}",
     )
     for stage in in_order(study):
         plan_of(stage).parent.mkdir(parents=True, exist_ok=True)

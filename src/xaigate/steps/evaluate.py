@@ -19,7 +19,8 @@ from xaigate.metrics.regions import top_regions
 from xaigate.metrics.registry import load_metrics, metric_paths
 from xaigate.metrics.score import Score, summarise
 from xaigate.plots.overlays import overlay
-from xaigate.progress import say, track
+from xaigate.plugins import source_digests
+from xaigate.progress import track
 from xaigate.steps.cases import cases_of, choose_rows
 from xaigate.steps.explain import explain, explain_inputs, explained_rows, stored_explanation, unrefined
 from xaigate.steps.folders import code_digest, fingerprint_of, read_json, run_step, write_json
@@ -28,7 +29,9 @@ from xaigate.steps.train import images_of
 
 SOURCES = (
     "metrics/*.py",
-    "models/randomise.py",
+    "models/randomise*.py",
+    "models/stages.py",
+    "models/stepwise.py",
     "models/export.py",
     "stats/*.py",
     "steps/evaluate.py",
@@ -42,7 +45,11 @@ CALIBRATION_IMAGES = 32
 def evaluate_inputs(settings: Settings) -> dict[str, Any]:
     """What decides the result, apart from the explanations."""
     metrics = metric_paths(settings.evaluate.metrics)
-    return _sanity_inputs(settings) | {"metrics": metrics, "organ": settings.evaluate.organ}
+    return _sanity_inputs(settings) | {
+        "metrics": metrics,
+        "source": source_digests(metrics),
+        "organ": settings.evaluate.organ,
+    }
 
 
 def evaluate(settings: Settings, subject: Subject, data: PreparedSet, explained: Path) -> Path:
@@ -61,9 +68,7 @@ def _write(folder: Path, settings: Settings, subject: Subject, data: PreparedSet
         scores[row] = [score for metric in metrics for score in metric(evidence)]
     table, status = _table(data, scores), None
 
-    if settings.sanity.images and not subject.classifier.has_weights:
-        say("The model has no torch weights to randomise, so there is no sanity check.")
-    elif settings.sanity.images:
+    if settings.sanity.images:
         checked = _check_sanity(unrefined(settings), subject, data, rows[: settings.sanity.images], areas)
         status = read_json(checked / SUMMARY)["sanity"]
         table = pd.concat([table, pd.read_parquet(checked / SCORES)], ignore_index=True)
