@@ -17,18 +17,54 @@ _HOMES = {
     "BadInput": "errors",
     "Classifier": "scoring.classifier",
     "Explanation": "explainers.base",
+    "Centre": "explainers.controls",
+    "Edges": "explainers.edges",
+    "Explainer": "explainers.base",
+    "GradCam": "explainers.grad_cam",
+    "GradientShap": "explainers.gradient_shap",
+    "GradientXInput": "explainers.gradient_x_input",
+    "GuidedBackprop": "explainers.guided_backprop",
+    "IntegratedGradients": "explainers.integrated_gradients",
+    "KernelShap": "explainers.kernel_shap",
+    "Random": "explainers.controls",
     "Lime": "explainers.lime",
     "Shap": "explainers.shap",
     "read_image": "data.images",
     "read_mask": "data.masks",
 }
-__all__ = ["BadInput", "Classifier", "Explanation", "Lime", "Shap", "read_image", "read_mask"]
+__all__ = [
+    "BadInput",
+    "Centre",
+    "Classifier",
+    "Edges",
+    "Explainer",
+    "Explanation",
+    "GradCam",
+    "GradientShap",
+    "GradientXInput",
+    "GuidedBackprop",
+    "IntegratedGradients",
+    "KernelShap",
+    "Lime",
+    "Random",
+    "Shap",
+    "read_image",
+    "read_mask",
+]
 
 if TYPE_CHECKING:
     from xaigate.data.images import read_image
     from xaigate.data.masks import read_mask
     from xaigate.errors import BadInput
-    from xaigate.explainers.base import Explanation
+    from xaigate.explainers.base import Explainer, Explanation
+    from xaigate.explainers.controls import Centre, Random
+    from xaigate.explainers.edges import Edges
+    from xaigate.explainers.grad_cam import GradCam
+    from xaigate.explainers.gradient_shap import GradientShap
+    from xaigate.explainers.gradient_x_input import GradientXInput
+    from xaigate.explainers.guided_backprop import GuidedBackprop
+    from xaigate.explainers.integrated_gradients import IntegratedGradients
+    from xaigate.explainers.kernel_shap import KernelShap
     from xaigate.explainers.lime import Lime
     from xaigate.explainers.shap import Shap
     from xaigate.scoring.classifier import Classifier

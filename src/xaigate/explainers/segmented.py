@@ -4,19 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-import cv2
 import numpy as np
 
 from xaigate.errors import require, unknown
 from xaigate.explainers.base import Explainer
 from xaigate.explainers.segments import (
+    blur_fill,
     felzenszwalb_segments,
     grid_segments,
     mean_fill,
     quickshift_segments,
     slic_segments,
 )
-from xaigate.plugins import resolve
+from xaigate.plugins import is_import_path, resolve
 
 Segmenter = Callable[[np.ndarray], np.ndarray]
 """uint8 H×W×3 to H×W of whole numbers, in any numbering."""
@@ -84,14 +84,13 @@ class Segmented(Explainer):
             return mean_fill(image, segments)
         if self.fill == "constant":
             return np.full_like(image, self.fill_value)
-        side = max(2, round(self.fill_blur * len(image)))
-        return cv2.blur(image, (side, side))
+        return blur_fill(image, self.fill_blur)
 
     def _own_segmenter(self) -> Segmenter:
         found = self.segmenter
         if isinstance(found, str):
-            if "." not in found and ":" not in found:
+            if not is_import_path(found):
                 raise unknown("segmenter", found, SEGMENTERS)
             found = resolve(found, "explainer.segmenter")
         require(callable(found), f"explainer.segmenter must name a function, and {self.segmenter} is none.")
-        return found  # type: ignore[return-value]
+        return found

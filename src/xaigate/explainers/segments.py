@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+import cv2
 import numpy as np
 from skimage.segmentation import felzenszwalb, quickshift, slic
 
@@ -39,3 +40,9 @@ def mean_fill(image: np.ndarray, segments: np.ndarray) -> np.ndarray:
     labels = segments.ravel()
     sums = np.stack([np.bincount(labels, image[..., channel].ravel()) for channel in range(3)], axis=1)
     return (sums / np.bincount(labels)[:, None]).astype(np.uint8)[segments]
+
+
+def blur_fill(image: np.ndarray, share: float) -> np.ndarray:
+    """A box blur whose side is `share` of the image's."""
+    side = max(2, round(share * len(image)))
+    return cv2.blur(image, (side, side))
