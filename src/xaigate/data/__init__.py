@@ -1,1 +1,1 @@
-"""From users' files to a validated manifest and pixel store."""
+"""Images, masks and labels as users have them, made into a validated store with splits that do not leak."""

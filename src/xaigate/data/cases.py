@@ -2,23 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from xaigate.data.annotations.shapes import Drawing
 from xaigate.errors import BadInput
 from xaigate.progress import say
 
 
 @dataclass(slots=True)
 class Case:
-    """An image file with all that is known about it. Paths are relative to the root."""
+    """An image file with all that is known about it. Paths, of masks too, are relative to the root."""
 
     path: str
     label: str = ""
     split: str | None = None
     patient: str | None = None
-    lesion: tuple[str, ...] = ()
-    organ: tuple[str, ...] = ()
-    drawings: tuple[Any, ...] = ()
+    lesion: tuple[str | Drawing, ...] = ()
+    organ: tuple[str | Drawing, ...] = ()
     subgroups: tuple[str, ...] = ()
 
 
@@ -33,12 +32,18 @@ class Notes:
         say(f"{remark} {private}".rstrip())
 
     def stop_or_skip(self, items: Sequence[str], what: str, setting: str, value: str, most: int = 10) -> None:
-        """Deal with the `items` that `what` describes, as the setting (stop, or else leave out) says."""
+        """Deal with the `items` that `what` describes as the setting says: stop, or else leave them out."""
         if not items:
             return
-        listed = "".join(f"\n  {item}" for item in items[:most])
-        listed += f"\n  and {len(items) - most} more" if len(items) > most else ""
         if value == "stop":
             remedy = "drop" if setting == "conflicts" else "skip"
-            raise BadInput(f"{what}: {len(items)}.{listed}\nSet data.{setting}={remedy} to go on without them.")
-        self.add(f"{what}: {len(items)}, left out by data.{setting}={value}.", listed)
+            raise BadInput(
+                f"{what}: {len(items)}.{listed(items, most)}\nSet data.{setting}={remedy} to go on without them."
+            )
+        self.add(f"{what}: {len(items)}, left out by data.{setting}={value}.", listed(items, most))
+
+
+def listed(items: Sequence[str], most: int = 10) -> str:
+    """A line for each item."""
+    more = [f"and {len(items) - most} more"] if len(items) > most else []
+    return "".join(f"\n  {item}" for item in [*items[:most], *more])

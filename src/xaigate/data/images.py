@@ -74,8 +74,17 @@ def opened(source: Source) -> Iterator[BinaryIO]:
 def is_dicom(file: BinaryIO) -> bool:
     head = file.read(132)
     file.seek(0)
-    # Old files have no preamble, and open with a tag of group 2 or 8.
-    return head[128:] == b"DICM" or head[:2] in (b"\x02\x00", b"\x08\x00")
+    # Old files have no preamble, and open with one of the first tags of group 2 or 8.
+    return head[128:] == b"DICM" or (head[:2] in (b"\x02\x00", b"\x08\x00") and head[3:4] == b"\x00")
+
+
+def starts_like_an_image(path: Path) -> bool:
+    """For files whose names do not say, as DICOM files' often do not."""
+    try:
+        with path.open("rb") as file:
+            return is_dicom(file) or file.read(4).startswith((b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"))
+    except OSError:
+        return False
 
 
 def open_raster(file: BinaryIO) -> tuple[Image.Image, int]:

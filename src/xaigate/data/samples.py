@@ -1,6 +1,7 @@
 """Cases and phantoms, decoded on every core into one table and a spool of pixels."""
 
 import hashlib
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,9 +14,10 @@ import pandas as pd
 from PIL import Image
 
 from xaigate.data.cases import Case, Notes
-from xaigate.data.geometry import fit, turn
+from xaigate.data.duplicates import SIDE, signature
+from xaigate.data.geometry import fit
 from xaigate.data.images import Decoded, decode
-from xaigate.data.masks import decode_mask, fit_mask
+from xaigate.data.outlines import outline
 from xaigate.data.phantoms import draw_phantom
 from xaigate.data.settings import DataSettings
 from xaigate.data.spool import Spool
@@ -34,6 +36,8 @@ class Sample:
     case: Case
     id: str
     traits: tuple[str, str, int, int]
+    turned: bool
+    signature: np.ndarray
     pixels: np.ndarray
     lesion: np.ndarray | None
     organ: np.ndarray | None
@@ -50,20 +54,18 @@ def _sample(
     case: Case, decoded: Decoded, lesion: np.ndarray | None, organ: np.ndarray | None, settings: DataSettings
 ) -> Sample:
     image = decoded.image
-    case.patient = case.patient or decoded.patient
+    if settings.dicom_patients:
+        case.patient = case.patient or decoded.patient
     pixels = np.atleast_3d(np.asarray(fit(image, settings.size, settings.aspect)))
-    return Sample(case, image_id(image), (decoded.format, decoded.mode, *image.size), pixels, lesion, organ)
+    traits = (decoded.format, decoded.mode, *image.size)
+    return Sample(case, image_id(image), traits, decoded.orientation > 1, signature(image), pixels, lesion, organ)
 
 
 def case_sample(case: Case, root: Path, settings: DataSettings) -> Sample:
-    decoded = decode(root / case.path, settings.window)
-    masks = [
-        np.any([fit_mask(turn(*decode_mask(root / p)), settings.size, settings.aspect) for p in paths], axis=0)
-        if paths
-        else None
-        for paths in (case.lesion, case.organ)
-    ]
-    return _sample(case, decoded, masks[0], masks[1], settings)
+    path = root / case.path
+    decoded = decode(path, settings.window)
+    lesion, organ = (outline(sources, decoded, path, root, settings) for sources in (case.lesion, case.organ))
+    return _sample(case, decoded, lesion, organ, settings)
 
 
 def phantom_sample(index: int, settings: DataSettings) -> Sample:
@@ -76,20 +78,34 @@ def phantom_sample(index: int, settings: DataSettings) -> Sample:
 
 def load_samples(
     items: Sequence[Item], load: Callable[[Item], Sample], spool: Spool, settings: DataSettings, notes: Notes
-) -> pd.DataFrame:
-    """A row for each readable item."""
-    rows, faults = [], []
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """A row and a signature for each readable item."""
+    rows: list[tuple[object, ...]] = []
+    signatures = np.empty((len(items), SIDE, SIDE), np.int8)
+    faults, turned = [], 0
     for sample in track(_on_every_core(items, load), "Reading images", len(items)):
         if isinstance(sample, str):
             faults.append(sample)
             continue
         case, pixels = sample.case, sample.pixels
-        known = (sample.id, case.path, case.label, case.split, case.patient, *sample.traits)
+        signatures[len(rows)] = sample.signature
+        turned += sample.turned and bool(case.lesion or case.organ)
+        known = (sample.id, as_text(case.path), as_text(case.label), case.split, case.patient and as_text(case.patient))
         stored = (pixels.shape[-1], spool.add(pixels), spool.add_mask(sample.lesion), spool.add_mask(sample.organ))
-        rows.append((*known, int(np.ptp(pixels)), *stored, *case.subgroups))
+        rows.append((*known, *sample.traits, int(np.ptp(pixels)), *stored, *case.subgroups))
     notes.stop_or_skip(faults, "Files that cannot be read", "unreadable", settings.unreadable, most=len(faults))
     require(rows, "No image could be read.")
-    return pd.DataFrame(rows, columns=[*COLUMNS, *(f"subgroup_{name}" for name in settings.subgroups)])
+    if turned:
+        notes.add(
+            f"{turned} annotated images have an EXIF orientation. Check their overlays: unless its shape or format "
+            f"tells, an annotation is taken as drawn on the {settings.annotation_frame} pixels (data.annotation_frame)."
+        )
+    return pd.DataFrame(rows, columns=[*COLUMNS, *(f"subgroup_{name}" for name in settings.subgroups)]), signatures
+
+
+def as_text(name: str) -> str:
+    """A file's name may hold bytes that are not UTF-8, which Parquet and HTML cannot."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def _on_every_core(items: Sequence[Item], load: Callable[[Item], Sample], batch: int = 16) -> Iterator[Sample | str]:

@@ -78,6 +78,7 @@ class DataSettings:
     images: Names = ()
     exclude: Names = ()
     labels: Literal["auto", "folders", "table"] = "auto"
+    class_level: int | None = None
 
     table: Names = ()
     table_header: Names = ()
@@ -90,13 +91,16 @@ class DataSettings:
     organ_columns: Names = ()
     subgroups: Names = ()
     patient_pattern: str | None = None
+    dicom_patients: bool = True
 
     lesion_folders: Names = ()
     organ_folders: Names = ()
     lesion_suffixes: Names = ()
     organ_suffixes: Names = ()
-    masks: Literal["lesion", "organ"] = "lesion"
+    masks: Literal["auto", "lesion", "organ"] = "auto"
     annotations: Names = ()
+    lesion_labels: Names = ()
+    organ_labels: Names = ()
     annotation_frame: Literal["stored", "upright"] = "stored"
 
     drop: Names = ()
@@ -126,6 +130,7 @@ class DataSettings:
         for name in ("test_share", "val_share"):
             share = getattr(self, name)
             require(0 < share < 1, f"data.{name} must lie between 0 and 1, not {share}.")
+        require(self.class_level is None or self.class_level >= 1, "data.class_level counts folders from 1.")
         require(self.max_per_class is None or self.max_per_class >= 3, "data.max_per_class must be at least 3.")
         require(
             not (self.label_column and self.one_hot_columns),
@@ -146,3 +151,4 @@ class DataSettings:
             self.root or self.prepared or self.name in (None, "phantoms"),
             f"The data set {self.name!r} needs data.root=DIR, the folder of your download; see docs/datasets.md.",
         )
+        require(self.root or not self.subgroups, "data.subgroups names columns of a table under data.root.")

@@ -1,6 +1,7 @@
 """Pixels wait on disk until it is known which images stay, in what order, and whether any has colour."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -30,14 +31,12 @@ class Spool:
         Several masks of one image are united. The files are streamed, as mapped pages would count as memory in use.
         """
         digest = hashlib.sha256()
-        channels = int(images["channels"].max())
+        shape = (self.size, self.size, int(images["channels"].max()))
         pixels = (
-            self._read(offset, (self.size, self.size, own)).repeat(channels // own, axis=-1)
-            if own != channels
-            else self._read(offset, (self.size, self.size, own))
+            np.ascontiguousarray(np.broadcast_to(self._read(offset, (*shape[:2], own)), shape))
             for offset, own in zip(images["offset"], images["channels"], strict=True)
         )
-        digest.update(_write_array(folder / PIXELS, (len(images), self.size, self.size, channels), pixels))
+        digest.update(_write_array(folder / PIXELS, (len(images), *shape), pixels))
         packed = (self.size, (self.size + 7) // 8)
         for kind, name in MASKS.items():
             present = [offsets for offsets in images[kind] if offsets]
@@ -46,10 +45,8 @@ class Spool:
         return digest.hexdigest()
 
     def _read(self, offset: int, shape: tuple[int, ...]) -> np.ndarray:
-        array = np.empty(shape, np.uint8)
         self.file.seek(offset)
-        self.file.readinto(array.data)  # type: ignore[attr-defined]
-        return array
+        return np.frombuffer(self.file.read(math.prod(shape)), np.uint8).reshape(shape)
 
 
 def _write_array(path: Path, shape: tuple[int, ...], rows: Iterator[np.ndarray]) -> bytes:

@@ -5,12 +5,18 @@ from pathlib import Path
 
 from xaigate.data.listing import Listing, list_files
 from xaigate.data.settings import DataSettings
-from xaigate.data.store import REPORT, REPORT_WITHOUT_IMAGES, PreparedSet
+from xaigate.data.store import PreparedSet
 from xaigate.errors import require
 from xaigate.steps.folders import code_digest, digest_of, files_digest, produce
 
-SOURCES = ("data/**/*.py", "steps/prepare.py")
-LIBRARIES = ("numpy", "pillow", "pydicom", "scikit-image")
+SOURCES = (
+    "data/**/*.py",
+    "steps/prepare.py",
+    "plots/contact_sheet.py",
+    "reports/data_report.py",
+    "reports/templates/data.html",
+)
+LIBRARIES = ("numpy", "pillow", "pydicom", "scipy")
 
 
 def prepare(settings: DataSettings, workspace: Path, expectations: Path) -> PreparedSet:
@@ -42,12 +48,21 @@ def _sources_of(folder: Path) -> Path:
 
 
 def _write(partial: Path, listing: Listing | None, settings: DataSettings, expectations: Path, folder: Path) -> None:
+    # Imported here, so that an unchanged set is recognised without them.
     from xaigate.data.building import build
+    from xaigate.data.samples import as_text
+    from xaigate.reports.data_report import write_data_reports
 
-    name = settings.name or (listing.root.name if listing else "phantoms")
+    name = settings.name or (as_text(listing.root.name) if listing else "phantoms")
     findings = build(partial, name, listing, settings, expectations)
-    for report in (REPORT, REPORT_WITHOUT_IMAGES):
-        (partial / report).write_text(findings.images.groupby(["label", "split"]).size().to_frame().to_html())
+    write_data_reports(PreparedSet(partial), findings)
+
+    files = findings.files[["id", "path", "patient", "left_out"]].drop_duplicates()
+    if listing:
+        files["path"] = f"{as_text(str(listing.root))}/" + files["path"]
+    kept = files["left_out"] == ""
     sources = _sources_of(folder)
     sources.parent.mkdir(exist_ok=True)
-    findings.files[["id", "path", "patient"]].to_parquet(sources)
+    files[kept].drop(columns="left_out").to_parquet(sources, index=False)
+    if not kept.all():
+        files[~kept].to_parquet(sources.with_suffix(".left_out.parquet"), index=False)

@@ -1,0 +1,1 @@
+"""Outlines drawn in VIA, COCO or LabelMe."""

@@ -1,0 +1,1 @@
+"""From the files under a root to labelled cases with their masks."""
