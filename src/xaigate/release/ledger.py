@@ -1,32 +1,37 @@
 """Who made which version champion, when and on what evidence. The alias follows the ledger.
 
 Aliases have no compare-and-swap, so a change first claims the next entry, which only one writer can, and then moves
-the alias. An alias that differs from the last entry has one of three causes, told apart by two tags on the model:
+the alias. An alias that differs from the last entry has one of three causes, told apart by tags on the model:
 
-- its writer was killed after the claim: APPLIED does not name the entry yet, and the alias is where it was before;
-- a slow writer set it after a later entry: every writer leaves a WRITING note until it has seen its write stand;
+- its writer was killed after the claim: the claimant's NOTE is still there, APPLIED does not name the entry yet, and
+  the alias is where it was before;
+- a slow writer set it after a later entry: every writer leaves a NOTE until it has seen its write stand;
 - anything else is a move by hand, which becomes an entry of its own.
 """
 
 import time
 import uuid
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from xaigate.errors import Refused, ServiceFailed, require
+from xaigate.errors import Refused, ServiceFailed, require, unknown
 from xaigate.progress import say
 from xaigate.release.ledger_entry import Entry
-from xaigate.tracking.ledger_store import ModelState, Records, model_state, point_alias, tag_model, version_exists
+from xaigate.tracking.ledger_store import (
+    ModelState,
+    Records,
+    model_names,
+    model_state,
+    point_alias,
+    tag_model,
+    version_exists,
+)
 from xaigate.tracking.registry import Version, find_version
-
-if TYPE_CHECKING:
-    from xaigate.tracking.store import MlflowClient
-
-__all__ = ["CHAMPION", "ChampionChanged", "Entry", "Ledger"]
+from xaigate.tracking.store import MlflowClient, connect
 
 CHAMPION = "champion"
 APPLIED = "xaigate.applied"
-WRITING = "xaigate.writing."  # + VERSION.SECONDS.NONCE
+NOTE = "xaigate.busy."  # + DEED.SECONDS.NONCE
 NOTE_LIFETIME = 600  # seconds after which a note's writer is taken for dead
 MOST_ROUNDS = 100
 
@@ -36,7 +41,7 @@ class ChampionChanged(Refused):
 
 
 class Ledger:
-    def __init__(self, client: "MlflowClient", name: str) -> None:
+    def __init__(self, client: MlflowClient, name: str) -> None:
         self.client = client
         self.name = name
 
@@ -84,16 +89,25 @@ class Ledger:
         entries = self.reconcile()
         entry = replace(entry, number=_next_number(entries))
         champion = champion_of(entries)
-        if (champion and champion.number) != (after and after.number) or not self._claim(entry):
+        won = False
+        if (champion and champion.number) == (after and after.number):
+            # A server lets anyone create a record, but only those who may move the alias leave this note.
+            note = self._note(_claiming(entry))
+            if won := self._claim(entry):
+                self._move_alias(entry)
+            tag_model(self.client, self.name, note, None)
+        if not won:
             raise ChampionChanged(f"The champion of {self.name} changed meanwhile.")
-        self._move_alias(entry)
         return entry
 
     def records(self, kind: str) -> Records:
+        return Records(self.client, self.require_model(), kind)
+
+    def require_model(self) -> ModelState:
         state = model_state(self.client, self.name)
-        require(state, f"There is no registered model {self.name!r}.")
-        assert state is not None
-        return Records(self.client, state, kind)
+        if state is None:
+            raise unknown("registered model", self.name, model_names(self.client))
+        return state
 
     def _entries(self, state: ModelState) -> list[Entry]:
         stored = Records(self.client, state, "entry").read().values()
@@ -108,8 +122,9 @@ class Ledger:
         again = model_state(self.client, self.name)
         if again is None or again.aliases.get(CHAMPION) != alias:
             return
-        lags = _unapplied(state, entries) and alias == _alias(entries[:-1])
-        late = any(tag.startswith(f"{WRITING}{alias}.") for tag in state.tags | again.tags)
+        deeds = {tag.split(".")[-3] for tag in state.tags | again.tags if tag.startswith(NOTE)}
+        lags = _unapplied(state, entries) and _claiming(entries[-1]) in deeds and alias == _alias(entries[:-1])
+        late = _pointing(alias) in deeds
         if entries and (lags or late) and self._can_follow(entries[-1]):
             say(f"Pointing {self.name}@{CHAMPION} where entry {entries[-1].number} of the ledger says.")
             self._move_alias(entries[-1])
@@ -125,8 +140,7 @@ class Ledger:
     def _move_alias(self, entry: Entry) -> None:
         notes = []
         while True:
-            notes.append(f"{WRITING}{entry.alias}.{int(time.time())}.{uuid.uuid4().hex[:8]}")
-            tag_model(self.client, self.name, notes[-1], f"entry {entry.number}")
+            notes.append(self._note(_pointing(entry.alias)))
             point_alias(self.client, self.name, CHAMPION, entry.alias)
             records = self.records("entry")
             last = self._entries(records.model)[-1]
@@ -137,13 +151,25 @@ class Ledger:
         for note in notes:
             tag_model(self.client, self.name, note, None)
 
+    def _note(self, deed: str) -> str:
+        note = f"{NOTE}{deed}.{int(time.time())}.{uuid.uuid4().hex[:8]}"
+        tag_model(self.client, self.name, note, "xaigate removes this tag itself")
+        return note
+
     def _tidy(self, state: ModelState, entries: list[Entry]) -> None:
         """Clear up after writers that were killed once the alias was right."""
         if _unapplied(state, entries):
             tag_model(self.client, self.name, APPLIED, _mark(state, entries[-1]))
         for tag in state.tags:
-            if tag.startswith(WRITING) and time.time() - int(tag.split(".")[-2]) > NOTE_LIFETIME:
+            if tag.startswith(NOTE) and time.time() - int(tag.split(".")[-2]) > NOTE_LIFETIME:
                 tag_model(self.client, self.name, tag, None)
+
+
+def open_ledger(name: str) -> Ledger:
+    """Of a model that must exist."""
+    ledger = Ledger(connect(), name)
+    ledger.require_model()
+    return ledger
 
 
 def champion_of(entries: list[Entry]) -> Entry | None:
@@ -156,6 +182,14 @@ def _alias(entries: list[Entry]) -> int | None:
 
 def _next_number(entries: list[Entry]) -> int:
     return entries[-1].number + 1 if entries else 1
+
+
+def _claiming(entry: Entry) -> str:
+    return f"claiming-{entry.number}-for-{entry.alias}"
+
+
+def _pointing(alias: int | None) -> str:
+    return f"pointing-at-{alias}"
 
 
 def _mark(state: ModelState, entry: Entry) -> str:

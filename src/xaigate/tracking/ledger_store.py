@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import mlflow
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
@@ -45,8 +46,22 @@ def version_exists(client: MlflowClient, version: Version) -> bool:
 
 
 @store_errors()
+def has_files(version: Version) -> bool:
+    return bool(mlflow.artifacts.list_artifacts(version.uri))
+
+
+@store_errors()
 def model_names(client: MlflowClient) -> list[str]:
     return [model.name for model in _every(client.search_registered_models)]
+
+
+@store_errors()
+def logged_by_xaigate(client: MlflowClient, name: str, alias: str) -> bool:
+    """Other projects in a registry use the same aliases."""
+    state = model_state(client, name)
+    run_id = state and alias in state.aliases and client.get_model_version(name, str(state.aliases[alias])).run_id
+    run = _if_there(lambda: client.get_run(run_id)) if run_id else None
+    return run is not None and "xaigate.version" in run.data.tags
 
 
 @store_errors()
