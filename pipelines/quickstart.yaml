@@ -6,7 +6,8 @@ train:
   epochs: 6
 augs: [none, flip_crop, trivial, mixup]
 explainers:
-  lime: {samples: 500}
+  # A flat lesion forms a segment of its own, which its mean colour would not hide.
+  lime: {samples: 500, fill: blur}
   shap: {max_evals: 500}
 evaluate:
   images: 24

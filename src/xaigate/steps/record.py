@@ -18,6 +18,7 @@ from xaigate.steps.subject import Subject
 from xaigate.tracking.registry import Version, log_bundle, register, run_of_bundle
 from xaigate.tracking.runs import Run, Tracker
 from xaigate.tracking.settings import registry_name
+from xaigate.tracking.view import picture_key
 
 CHARTED_OVERLAYS = 4
 NOT_EVALUATED = "none"
@@ -39,7 +40,7 @@ def record_training(tracker: Tracker, settings: Settings, data: PreparedSet, fol
     if run_id is None:
         fold = f" fold {settings.train.fold}" if settings.train.folds > 1 else ""
         with tracker.fill(
-            "train", f"{settings.model_name} {settings.aug.name} seed {settings.seed}{fold}", marks
+            "train", f"{settings.aug.name} {settings.model_name} seed {settings.seed}{fold}", marks
         ) as run:
             run.settings(_training_settings(settings, data))
             _log_data(run, tracker, data)
@@ -67,7 +68,7 @@ def record_explanations(
         return run_id
     unscored = tracker.find(step, maps | {"evaluate": NOT_EVALUATED}, parent)
     of_model = tracker.client.get_run(parent).data if parent else None
-    name = settings.explainer.name + (f" on {of_model.tags['mlflow.runName']}" if of_model else "")
+    name = settings.explainer.name + (f" {of_model.tags['mlflow.runName']}" if of_model else "")
     with tracker.fill(step, name, marks, parent, extend=unscored) as run:
         if of_model:
             # Repeated here so that one table can show accuracy beside explanation quality.
@@ -102,7 +103,7 @@ def _log_maps(run: Run, tracker: Tracker, settings: Settings, data: PreparedSet,
     if tracker.settings.images:
         run.files(folder / explain.OVERLAYS)
         for image_id in pd.read_parquet(folder / explain.INDEX)["image"][:CHARTED_OVERLAYS]:
-            run.picture(f"overlay_{image_id[:8]}", np.asarray(Image.open(explain.overlay_path(folder, image_id))))
+            run.picture(picture_key(image_id), np.asarray(Image.open(explain.overlay_path(folder, image_id))))
 
 
 def _log_scores(run: Run, tracker: Tracker, folder: Path) -> None:

@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from xaigate.errors import BadInput, ServiceFailed, require
-from xaigate.tracking.view import VIEW_TAGS
+from xaigate.tracking.view import EXPERIMENT_TAGS
 
 DEFAULT_EXPERIMENT = "xaigate"
 USERS_FAULTS = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
@@ -59,7 +59,7 @@ def experiment_id(client: MlflowClient, name: str | None) -> str:
     name = name or os.environ.get("MLFLOW_EXPERIMENT_NAME") or DEFAULT_EXPERIMENT
     if client.get_experiment_by_name(name) is None:
         with already_exists_is_fine():
-            client.create_experiment(name, tags=VIEW_TAGS)
+            client.create_experiment(name, tags=EXPERIMENT_TAGS)
     experiment = client.get_experiment_by_name(name)
     assert experiment is not None
     require(
