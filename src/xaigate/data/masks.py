@@ -47,4 +47,7 @@ def as_image(mask: np.ndarray) -> Image.Image:
 def fit_mask(mask: Image.Image, size: int | None, aspect: Aspect, frame: tuple[int, int] | None = None) -> np.ndarray:
     """The pixels that are at least half covered. A lesion smaller than that keeps its best covered pixel."""
     coverage = np.asarray(fit(mask, size, aspect, frame))
-    return coverage >= np.clip(coverage.max(), 1, 128)
+    if coverage.max() >= 128 or mask.getbbox() is None:
+        return coverage >= 128
+    coverage = np.asarray(fit(mask.convert("F"), size, aspect, frame))
+    return (coverage == coverage.max()) & (coverage > 0)

@@ -54,11 +54,13 @@ class Table:
         return [column for column, name in enumerate(self.header) if "mask" in name.lower()]
 
     def one_hot_columns(self) -> list[int]:
-        """All columns but the ids and masks, if they are several and hold only 0 and 1."""
-        others = {self.file, *self.mask_columns(), *self.columns(sum(PATIENT_COLUMNS + SPLIT_COLUMNS, ()))}
-        columns = [column for column, name in enumerate(self.header) if name and column not in others]
-        binary = all(row.cells[column].lower() in TRUTH for row in self.rows for column in columns)
-        return columns if binary and len(columns) > 1 else []
+        """The columns that mostly hold 0 or 1, if they are several, and either all there is or mostly sum to one."""
+        known = {self.file, *self.mask_columns(), *self.columns(sum(PATIENT_COLUMNS + SPLIT_COLUMNS, ()))}
+        rest = [column for column, name in enumerate(self.header) if name and column not in known]
+        half = len(self.rows) / 2
+        binary = [column for column in rest if sum(row.cells[column] in ("0", "1") for row in self.rows) > half]
+        single = sum([row.cells[column] for column in binary].count("1") == 1 for row in self.rows)
+        return binary if len(binary) > 1 and (binary == rest or single > 0.8 * len(self.rows)) else []
 
 
 def find_table(

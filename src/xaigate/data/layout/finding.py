@@ -47,8 +47,9 @@ def _cases(survey: Survey) -> list[Case]:
     settings = survey.settings
     classes = _classes(survey)
     spellings = {name: _usual_spellings(values.values()) for name, values in survey.subgroups.items()}
-    # One split alone, such as a download's only folder `train`, is no division.
+    # One split for all, such as a download's only folder `train`, is no division.
     divided = len({split for splits in survey.splits.values() for split in splits}) > 1
+    divided |= bool(survey.splits) and not survey.labels.keys() <= survey.splits.keys()
     cases = []
     for image in survey.images:
         labels = sorted({kept for label in survey.labels.get(image, ()) if (kept := classes[label])})

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from xaigate.data.cases import listed
@@ -28,12 +29,15 @@ def read_folders(survey: Survey) -> None:
         survey.labels = {image: (classes[folder_of(image)],) for image in survey.images}
     if not survey.splits and not survey.settings.resplit:
         survey.splits = {image: (split,) for image in survey.images if (split := splits[folder_of(image)])}
+    if len(survey.splits) < len(survey.images) and survey.splits and ("train",) not in survey.splits.values():
+        survey.notes.add("Only held-out images are named, so all others are for training.")
+        survey.splits = dict.fromkeys(survey.images, ("train",)) | survey.splits
 
 
 def _classes(survey: Survey, levels: dict[str, list[str]], splits: dict[str, str | None], found: str) -> dict[str, str]:
     settings = survey.settings
     depths = {len(names) for names in levels.values()}
-    tables = f"\nThese tables have no column with a usual name for classes:{survey.tables}" if survey.tables else ""
+    tables = f"\nNo column of classes was recognised in:{survey.tables}" if survey.tables else ""
     require(
         max(depths) > 0,
         f"Found no classes: they come from two or more folders, or a table's column (data.table, data.label_column). "
@@ -55,25 +59,30 @@ def _classes(survey: Survey, levels: dict[str, list[str]], splits: dict[str, str
         + ". If another is the patient, name it with data.patient_pattern.",
     )
     classes = {folder: names[level - 1] for folder, names in levels.items()}
-    parts = {name.rstrip("0123456789") for name in classes.values()}
     require(
-        settings.labels == "folders"
-        or len(parts) > 1
-        or not any(w in folded(*parts) for w in ("part", "image", "batch")),
+        settings.labels == "folders" or not _are_parts(classes.values()),
         f"These folders look like parts of a download rather than classes:{found}{tables}\n"
         "Name the classes with data.table and data.label_column, or set data.labels=folders.",
     )
     return classes
 
 
+def _are_parts(folders: Iterable[str]) -> bool:
+    """Such as images_part_1 and images_part_2."""
+    name, *others = {folded(folder).rstrip("0123456789") for folder in folders}
+    return not others and any(word in name for word in ("part", "image", "batch"))
+
+
 def _refuse_two_readings(survey: Survey, levels: dict[str, list[str]], found: str) -> None:
-    """Folders that sort a table's labels into fewer kinds, such as benign and malignant, may be the classes meant."""
+    """The folders may be the classes meant, if they sort a table's labels into fewer kinds or it has only flags."""
     settings = survey.settings
     if settings.labels == "table" or settings.table or settings.label_column or settings.one_hot_columns:
         return
     pairs = {(labels[0], *levels[folder_of(image)][:1]) for image, labels in survey.labels.items()}
+    folders = {pair[1] for pair in pairs if len(pair) > 1}
+    coarser = len(folders) < len({pair[0] for pair in pairs}) == len(pairs)
     require(
-        not 1 < len({pair[1:] for pair in pairs}) < len({pair[0] for pair in pairs}) == len(pairs),
+        len(folders) < 2 or _are_parts(folders) or not (coarser or survey.one_hot),
         f"Both the folders and a table could give the classes; choose with data.labels=folders or data.labels=table."
         f"{found}{survey.tables}",
     )
@@ -90,6 +99,7 @@ def read_split_lists(survey: Survey) -> None:
             raise BadInput(f"The name of the split list {path} must hold one of the words train, val and test.")
         lines = enumerate(map(str.strip, read_text(survey.root / path).splitlines()), 1)
         names = {number: _name_in(line, survey) for number, line in lines if line}
+        require(names, f"The split list {path} is empty; fill it, or pass over it with data.exclude.")
         if not named and not any(map(survey.lookup.knows, names.values())):
             continue
         survey.notes.add(f"A list gives {len(names)} images to {split}.", f"({path})")

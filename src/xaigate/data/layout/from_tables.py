@@ -37,7 +37,8 @@ def read_tables(survey: Survey) -> None:
         named or len(labelled) <= max(1, len(parts)),
         f"Several tables give classes; choose with data.table.{describe(labelled)}",
     )
-    survey.tables = describe(tables)
+    silent = [path for path in others if not any(table.path == path for table in tables)]
+    survey.tables = describe(tables) + listed([f"{path}, in which no cell names an image" for path in silent])
     for table in tables:
         _take(survey, table, any(table is each for each in labelled), any(table is each for each in chosen))
 
@@ -130,6 +131,7 @@ def _take(survey: Survey, table: Table, labelled: bool, chosen: bool) -> None:
                 else:
                     survey.unmatched.append(f"{table.path}{place}: there is no mask {mask!r}")
     if labelled:
+        survey.one_hot |= len(labels) > 1
         require(survey.labels, f"No row of {table.path} has both an image and a class.")
         _refuse_joined_labels(table, labels)
 

@@ -29,8 +29,8 @@ HEALTHY_CLASSES = frozenset({"normal", "healthy", "no", "notumor", "nofinding", 
 
 
 def folded(text: str) -> str:
-    """Names are compared without regard to letter case, or to how macOS spells accents."""
-    return unicodedata.normalize("NFC", text).casefold()
+    """Names are compared without regard to letter case, or to how Unicode spells accents and widths."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 @lru_cache(maxsize=4096)

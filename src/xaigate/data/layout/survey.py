@@ -36,6 +36,7 @@ class Survey:
         self.subgroups: dict[str, dict[str, str]] = {}
         self.masks: dict[str, dict[str, list[str | Drawing]]] = defaultdict(lambda: defaultdict(list))
         self.unmatched: list[str] = []
+        self.one_hot = False
         self.tables = ""
         """The tables and their columns, for messages."""
 
