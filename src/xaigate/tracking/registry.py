@@ -1,6 +1,7 @@
 """Bundles in MLflow's model registry."""
 
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,8 +9,6 @@ from pathlib import Path
 
 import mlflow
 from mlflow import MlflowClient
-from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, Schema
 
 from xaigate import __version__
 from xaigate.errors import BadInput, require
@@ -33,12 +32,15 @@ class Version:
 
 def log_bundle(run: Run, bundle: Bundle) -> None:
     """As a pyfunc model that names its loader, so it holds neither code nor a pickle."""
-    with tempfile.TemporaryDirectory() as scratch:
+    from xaigate.tracking.serving import SIGNATURE  # loads the explainers, which the registry does not need
+
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*An input example was not provided")  # it would be a patient's image
         mlflow.pyfunc.save_model(
             Path(scratch, ARTIFACT),
             loader_module="xaigate.tracking.serving",
             data_path=str(bundle.folder),
-            signature=ModelSignature(Schema([ColSpec("binary", "image")])),
+            signature=SIGNATURE,
             pip_requirements=[f"xaigate=={__version__}"],
         )
         run.client.log_artifacts(run.id, scratch)

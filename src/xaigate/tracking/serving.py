@@ -1,23 +1,100 @@
 """What `mlflow.pyfunc.load_model` makes of a bundle."""
 
+import base64
+import io
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from PIL import Image
 
 from xaigate.data.images import read_image
+from xaigate.errors import BadInput, require, unknown
+from xaigate.explainers.base import Explainer
+from xaigate.explainers.lime import FEWEST_SAMPLES, Lime
+from xaigate.explainers.shap import Shap
+from xaigate.plots.overlays import overlay
 from xaigate.scoring.classifier import Classifier
+from xaigate.stats.classification import decide
+
+PARAMETERS = (
+    ParamSpec("decide", "boolean", False),
+    ParamSpec("explain", "boolean", False),
+    ParamSpec("explainer", "string", "lime"),
+    ParamSpec("target", "string", ""),
+    ParamSpec("samples", "long", 1000),
+    ParamSpec("seed", "long", 0),
+)
+# The column has no name, so that a plain list of files' bytes is accepted as well as a table.
+SIGNATURE = ModelSignature(Schema([ColSpec("binary")]), params=ParamSchema(list(PARAMETERS)))
+# A fixed list: a request must not be able to name code to run.
+EXPLAINERS: dict[str, Callable[[int], Explainer]] = {
+    "lime": lambda samples: Lime(samples, scale_kernel=True),
+    "shap": lambda samples: Shap(max_evals=samples),
+}
+MOST_SAMPLES = 10_000
 
 
 class ServedModel:
     def __init__(self, classifier: Classifier) -> None:
         self.classifier = classifier
 
-    def predict(self, files: pd.DataFrame) -> pd.DataFrame:
-        """Image files' bytes in the column `image`; a column of probabilities for each class."""
-        preprocessing = asdict(self.classifier.signature.preprocessing)
-        images = np.stack([read_image(bytes(content), **preprocessing) for content in files["image"]])
-        return pd.DataFrame(self.classifier.predict(images), columns=list(self.classifier.classes))
+    def predict(self, files: pd.DataFrame, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """One column of image files' bytes in; a column of probabilities for each class out. See docs/serving.md."""
+        try:
+            return self._answer(files, {each.name: each.default for each in PARAMETERS} | dict(params or {}))
+        except BadInput as fault:
+            # MLflow's server tells the client the message of no other kind of error.
+            raise MlflowException.invalid_parameter_value(str(fault)) from fault
+
+    def _answer(self, files: pd.DataFrame, asked: Mapping[str, Any]) -> pd.DataFrame:
+        model = self.classifier
+        require(len(files), "The request holds no image.")
+        images = np.stack([self._read(content, number) for number, content in enumerate(files.iloc[:, 0], 1)])
+        probabilities = model.predict(images)
+        answer = pd.DataFrame(probabilities, columns=list(model.classes))
+        if not asked["decide"] and not asked["explain"]:
+            return answer
+        predicted = [model.classes[index] for index in decide(probabilities, model.signature.threshold)]
+        extras: dict[str, list[Any]] = {"predicted": predicted}
+        if asked["explain"]:
+            extras |= self._explained(images, [asked["target"] or name for name in predicted], asked)
+        for column in extras.keys() & set(model.classes):
+            raise BadInput(f"The model has a class called {column!r}, which this answer needs for another column.")
+        return answer.assign(**extras)
+
+    def _read(self, content: Any, number: int) -> np.ndarray:
+        # Text would be taken for a path on the server.
+        require(isinstance(content, bytes | bytearray), f"Image {number} is {type(content).__name__}, not bytes.")
+        try:
+            return read_image(bytes(content), **asdict(self.classifier.signature.preprocessing))
+        except BadInput as fault:
+            raise BadInput(f"Image {number} of the request: {fault}") from fault
+
+    def _explained(self, images: np.ndarray, targets: list[str], asked: Mapping[str, Any]) -> dict[str, list[Any]]:
+        if asked["explainer"] not in EXPLAINERS:
+            raise unknown("explainer", asked["explainer"], EXPLAINERS)
+        samples, seed = int(asked["samples"]), int(asked["seed"])
+        require(FEWEST_SAMPLES <= samples <= MOST_SAMPLES, f"samples must be from {FEWEST_SAMPLES} to {MOST_SAMPLES}.")
+        require(0 <= seed < 2**32, f"seed must be from 0 to {2**32 - 1}.")
+        explainer = EXPLAINERS[asked["explainer"]](samples)
+        found = [explainer.explain(self.classifier, *case, seed) for case in zip(images, targets, strict=True)]
+        return {
+            "explained": targets,
+            "attribution": [each.attribution.tolist() for each in found],
+            "overlay": [_png_in_base64(overlay(each.image, each.attribution)) for each in found],
+        }
+
+
+def _png_in_base64(picture: np.ndarray) -> str:
+    png = io.BytesIO()
+    Image.fromarray(picture).save(png, "PNG")
+    return base64.b64encode(png.getvalue()).decode()
 
 
 def _load_pyfunc(path: str) -> ServedModel:
