@@ -54,10 +54,14 @@ def promote(
         "run_id": done.run_id,
         "folder": folder.resolve(),
     }
+    # The comparison with the champion can pass with a caveat.
+    remarked = [check for check in ruling.verdict.checks if not check.holds or check.name == "champion"]
     show(
         result | ruling.to_json(),
         json,
-        table(COLUMNS, ruling.rows),
+        table(COLUMNS[:-1], (row[:-1] for row in ruling.rows)),
+        *(f"{check.name}: {check.detail}" for check in remarked),
+        "",
         *ruling.summary,
         f"Gate {ruling.outcome}. {conclusion}",
         f"Model card: {folder / CARD}",

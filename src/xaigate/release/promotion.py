@@ -74,8 +74,8 @@ def _contend(tracker: Tracker, promotion: Promotion, subject: Subject) -> Promot
     ledger = Ledger(tracker.client, ruling.name)
     for _ in range(MOST_ROUNDS):
         champion = ledger.champion()
-        known = (champion.version, champion.bundle_digest) if champion else (None, None)
-        ruling = replace(ruling, verdict=_against(ruling.verdict, *known, subject.settings))
+        rival, digest = (champion.version, champion.bundle_digest) if champion else (None, None)
+        ruling = replace(ruling, verdict=_against(ruling.verdict, rival, digest, subject.settings))
         run_id = _record(tracker, ruling, run_id)
         if not ruling.verdict.passed and not ruling.overridden:
             return Promotion(ruling, version, run_id=run_id)

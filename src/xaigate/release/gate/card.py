@@ -19,7 +19,8 @@ WORST = 4
 def model_card(ruling: "Ruling", images: bool) -> str:
     evidence = ruling.verdict.evidence
     assert evidence is not None
-    classes, counts = (), None
+    classes: tuple[str, ...] = ()
+    counts = None
     if ruling.verdict["outputs"].status == "pass":
         classes = evidence.classes
         counts = confusion(evidence.labels(evidence.rows), evidence.predicted, len(classes))

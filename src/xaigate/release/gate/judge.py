@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from xaigate.data.store import PreparedSet
+from xaigate.errors import BadInput, Refused
 from xaigate.progress import say
 from xaigate.release.gate import explanations, integrity, performance, shortcuts
 from xaigate.release.gate.evidence import Evidence
@@ -45,8 +46,7 @@ def judge(
         if skipped := _skipped(name, needs, checks, policy):
             checks.append(skipped)
             continue
-        say(f"Checking {name}.")
-        found = measure()
+        found = _probed(name, measure) if needs == RUNNING else measure()
         checks += found if isinstance(found, list) else [found]
     return compared(Verdict(tuple(checks), subject.digest, data.digest, policy.digest, seed, evidence), champion)
 
@@ -60,6 +60,15 @@ def compared(verdict: Verdict, champion: Subject | Check | None) -> Verdict:
         champion if isinstance(champion, Check) else performance.against_champion(evidence, champion)
     )
     return replace(verdict, checks=(*own, check))
+
+
+def _probed(name: str, measure: Callable[[], Check | list[Check]]) -> Check | list[Check]:
+    """An explainer may give up on a model, as on one that gives NaN for perturbed images. That is missing evidence."""
+    say(f"Checking {name}.")
+    try:
+        return measure()
+    except (BadInput, Refused) as fault:
+        return Check(name, "inconclusive", detail=f"Not measured: {fault}")
 
 
 def _skipped(name: str, needs: tuple[str, ...], checks: list[Check], policy: Policy) -> Check | None:

@@ -10,7 +10,7 @@ from xaigate.progress import track
 from xaigate.release.gate.deciding import against, mean_over_patients, measured, without_masks, worst_of
 from xaigate.release.gate.evidence import Evidence
 from xaigate.release.gate.policy import Policy
-from xaigate.release.gate.verdict import Check
+from xaigate.release.gate.verdict import Check, Status
 from xaigate.stats.classification import classification_estimates
 from xaigate.stats.intervals import Estimate
 
@@ -50,13 +50,14 @@ def _auc_falls(name: str, intact: float, hidden: Estimate, policy: Policy) -> Ch
     if policy.hidden_auc_strict:
         return against("organ_hidden", hidden, limit, detail, below=True)
     # The limit parts two explanations, no signal left and all of it left, and the interval must rule out the other.
+    status: Status
     if hidden.mean < limit:
         ruled_out = max(intact, limit)
         status = "pass" if hidden.high < ruled_out else "inconclusive"
     else:
         ruled_out = CHANCE_AUC
         status = "fail" if hidden.low > ruled_out else "inconclusive"
-    return measured("organ_hidden", status, hidden, limit, detail, clear_of=ruled_out)  # type: ignore[arg-type]
+    return measured("organ_hidden", status, hidden, limit, detail, clear_of=ruled_out)
 
 
 def lesion_hidden(evidence: Evidence) -> Check:
