@@ -28,11 +28,13 @@ SOURCES = (
     "explainers/**/*.py",
     "scoring/*.py",
     "models/graph.py",
+    "models/network.py",
+    "models/stock.py",
     "plots/overlays.py",
     "steps/explain.py",
     "steps/cases.py",
 )
-LIBRARIES = ("numpy", "scikit-image")
+LIBRARIES = ("numpy", "scikit-image", "torch", "captum")
 INDEX, RUNTIME, MAPS, OVERLAYS = "index.parquet", "runtime.json", "maps", "overlays"
 
 
