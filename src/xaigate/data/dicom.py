@@ -11,7 +11,7 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from xaigate.data.intensity import require_decodable, to_eight_bits, window_range
 from xaigate.data.settings import Window
-from xaigate.errors import require
+from xaigate.errors import BadInput, require
 
 PIXEL_ELEMENTS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 
@@ -19,6 +19,8 @@ PIXEL_ELEMENTS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 def decode_dicom(file: BinaryIO, window: Window | None) -> tuple[Image.Image, str, str | None]:
     """The 8-bit image, its photometric interpretation and the patient id."""
     dataset = pydicom.dcmread(file, force=True, defer_size="1 MB")
+    # pydicom returns nothing at all for a compressed file that ends early.
+    require(len(dataset), "it is a DICOM file that is cut short or damaged")
     require(
         any(element in dataset for element in PIXEL_ELEMENTS),
         f"it is a DICOM file without pixels (modality {dataset.get('Modality') or 'unknown'})",
@@ -27,7 +29,11 @@ def decode_dicom(file: BinaryIO, window: Window | None) -> tuple[Image.Image, st
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit = dataset.original_encoding[0]
         dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
-    values, mode = dataset.pixel_array, str(dataset.PhotometricInterpretation)
+    try:
+        values, mode = dataset.pixel_array, str(dataset.PhotometricInterpretation)
+    except RuntimeError as error:
+        syntax = dataset.file_meta.TransferSyntaxUID.name
+        raise BadInput(f"its pixels ({syntax}) are damaged, or no installed decoder reads them") from error
     if mode == "PALETTE COLOR":
         colours = apply_color_lut(values, dataset)[..., :3]
         image = to_eight_bits(colours, (0, 255 if colours.max() <= 255 else 65535))
