@@ -62,15 +62,18 @@ def test_one_channel_and_one_logit_survive_the_bundle(library, tmp_path):
     if library == "timm":
         name, net = TINY, timm.create_model(TINY, num_classes=1, in_chans=1)
     else:
-        name, net = "squeezenet1_1", torchvision.models.squeezenet1_1(num_classes=1)
-        net.features[0] = torch.nn.Conv2d(1, 64, 3, 2)
-        net.classifier[1].bias.data += 1
+        name, net = "mobilenet_v3_small", torchvision.models.mobilenet_v3_small(num_classes=1)
+        net.features[0][0] = torch.nn.Conv2d(1, 16, 3, 2, 1, bias=False)
+    for layer in net.modules():
+        layer.momentum = 1.0
+    net(PIXELS[:, :1] / 25.5 - 3)  # or BatchNorm's first statistics would flatten the output
     torch.save(net.eval().state_dict(), tmp_path / "w.pt")
     network, stock, signature, _ = imported(tmp_path / "w.pt", model=name, normalise=None, mean=0.3, std=0.1)
     Bundle(tmp_path / "bundle", signature, stock, None).write(network)
     model, grey = Classifier.load(tmp_path / "bundle", device="cpu"), IMAGES[..., [0, 0, 0]]
     expected = net((PIXELS[:, :1] / 255 - 0.3) / 0.1).sigmoid()[:, 0]
     np.testing.assert_allclose(model.predict(grey)[:, 1], expected.detach(), atol=1e-5)
+    assert expected.std() > 1e-3
     assert stock.library == library
     assert model.check_against_weights(IMAGES) < 1e-5
 

@@ -110,6 +110,7 @@ def _probe(model: onnx.ModelProto, size: int) -> np.ndarray:
     seen = seen.reshape(3, batch, -1)
     require(
         np.abs(seen[0, 0] - seen[1, 0]).max() <= TOLERANCE / 10 * (1 + np.abs(seen[0, 0]).max()),
-        "The graph's answer for an image changes between calls or with its batch. Export it in evaluation mode.",
+        "The graph's answer for an image changes between calls or with its batch. "
+        "Export it in evaluation mode or, if it is dynamically quantised, give batch=1.",
     )
     return seen.reshape(3 * batch, -1)

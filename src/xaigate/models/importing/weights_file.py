@@ -98,7 +98,7 @@ def _fit(weights: Weights, model: StockModel, settings: ImportSettings, size: in
         f"{len(missing)} tensors are missing {missing[:3]} and {len(extra)} are unknown {extra[:3]}. Check model=; "
         "a network with a head or layers of its own is imported as an ONNX file.",
     )
-    layers = [f"{name}.weight" for name, layer in body.named_modules() if type(layer).__name__.startswith("Conv2d")]
+    layers = [f"{name}.weight" for name, layer in body.named_modules() if isinstance(layer, torch.nn.Conv2d)]
     outputs = len(weights[next(name for name in reversed(wanted) if wanted[name].ndim > 1)])
     check_outputs(outputs, settings.named_classes)
     found = replace(model, outputs=outputs, colour=settings.colour_for(weights[layers[0]].shape[1] if layers else 3))
