@@ -30,7 +30,7 @@ def organ_mask(image: np.ndarray, detector: Detector = "auto") -> np.ndarray:
     grey = image.mean(axis=2) / 255
     if not np.ptp(grey):
         return np.zeros(grey.shape, dtype=bool)
-    return _auto(grey) if detector == "auto" else _largest_contour(_PAPER[detector](grey))
+    return _auto(grey) if detector == "auto" else _PAPER[detector](grey)
 
 
 def mask_fault(image: np.ndarray, mask: np.ndarray) -> Fault | None:
@@ -53,13 +53,19 @@ def _above(values: np.ndarray, threshold: Callable[[np.ndarray], float] = filter
     return values > threshold(values)
 
 
+def _enclosed(edges: np.ndarray) -> np.ndarray:
+    """Edges are thickened by a pixel while they are filled, since one missing pixel would open the outline."""
+    square = np.ones((3, 3), dtype=bool)
+    return ndimage.binary_erosion(_largest_contour(ndimage.binary_dilation(edges, square)), square, border_value=1)
+
+
 # The paper gives no parameters: these are scikit-image's defaults, with Otsu's threshold on an edge strength.
 _PAPER: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "canny": feature.canny,
-    "laplace": lambda grey: _above(np.abs(filters.laplace(grey))),
-    "sobel": lambda grey: _above(filters.sobel(grey)),
-    "otsu": _above,
-    "li": lambda grey: _above(grey, filters.threshold_li),
+    "canny": lambda grey: _enclosed(feature.canny(grey)),
+    "laplace": lambda grey: _enclosed(_above(np.abs(filters.laplace(grey)))),
+    "sobel": lambda grey: _enclosed(_above(filters.sobel(grey))),
+    "otsu": lambda grey: _largest_contour(_above(grey)),
+    "li": lambda grey: _largest_contour(_above(grey, filters.threshold_li)),
 }
 
 

@@ -5,10 +5,11 @@ Larger segments cover more of anything, so chance is their share of the image, a
 
 import numpy as np
 
+from xaigate.explainers.base import Explanation
 from xaigate.metrics.base import Evidence, Scale, metric
 from xaigate.metrics.score import NOT_ANNOTATED, NOTHING_FOR, Score
 
-TOPS = (1, 3, 5)
+TOPS, PAPERS_TOP = (1, 3, 5), 3
 CHANCE = "the segments' share of the image"
 
 
@@ -18,14 +19,11 @@ CHANCE = "the segments' share of the image"
     *(Scale(f"organ_coverage_top{count}", "neither", CHANCE, (0, 1)) for count in TOPS),
 )
 def coverage(evidence: Evidence) -> list[Score]:
-    """Only segments that speak for the class count, as in lime's `get_image_and_mask`."""
-    segments, weights = evidence.explanation.segments, evidence.explanation.weights
-    if segments is None or weights is None:
+    if evidence.explanation.weights is None:
         return []
-    ranked = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights > 0)]
     scores = []
     for count in TOPS:
-        top, lift = np.isin(segments, ranked[:count]), f"lesion_coverage_lift_top{count}"
+        top, lift = best_segments(evidence.explanation, count), f"lesion_coverage_lift_top{count}"
         lesion = _covered(f"lesion_coverage_top{count}", top, evidence.lesion)
         reason = lesion.reason or ("" if top.any() else NOTHING_FOR)
         scores += [
@@ -34,6 +32,13 @@ def coverage(evidence: Evidence) -> list[Score]:
             _covered(f"organ_coverage_top{count}", top, evidence.organ),
         ]
     return scores
+
+
+def best_segments(explanation: Explanation, count: int) -> np.ndarray:
+    """bool H×W. Only segments that speak for the class count, as in lime's `get_image_and_mask`."""
+    segments, weights = explanation.segments, explanation.weights
+    assert segments is not None and weights is not None
+    return np.isin(segments, np.argsort(-weights, kind="stable")[: min(count, np.count_nonzero(weights > 0))])
 
 
 def _covered(name: str, top: np.ndarray, mask: np.ndarray | None) -> Score:

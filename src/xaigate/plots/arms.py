@@ -43,7 +43,7 @@ def intervals_figure(tables: Panels, arms: Sequence[str], *, columns: int = 3, l
         panel.set_ylim(len(shown) - 0.4, -0.6)
         panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         panel.set_title(plain(title, 40), fontsize=10)
-    _add_legend(figure, keys)
+    add_legend(figure, keys)
     return figure
 
 
@@ -58,7 +58,7 @@ def learning_figure(tables: Panels, arms: Sequence[str]) -> Figure:
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         panel.set_xlabel("Epoch", fontsize=9)
         panel.set_title(title, fontsize=10)
-    _add_legend(figure, _arm_keys(tables, arms))
+    add_legend(figure, arm_keys(tables, arms))
     return figure
 
 
@@ -80,7 +80,7 @@ def stages_figure(tables: Panels, arms: Sequence[str]) -> Figure:
         names = [plain(name, 14) for name in stages["name"]]
         panel.set_xticks(stages.index, names, rotation=25, ha="right", rotation_mode="anchor")
         panel.set_title(plain(title, 60), fontsize=10)
-    _add_legend(figure, _arm_keys(tables, arms) | {"chance (shuffled maps)": Patch(color=CHANCE, alpha=0.35)})
+    add_legend(figure, arm_keys(tables, arms) | {"chance (shuffled maps)": Patch(color=CHANCE, alpha=0.35)})
     return figure
 
 
@@ -96,16 +96,16 @@ def trade_off_figure(tables: Panels, arms: Sequence[str], across: str) -> Figure
         panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         panel.set_xlabel(across, fontsize=9)
         panel.set_ylabel(plain(title, 40), fontsize=9)
-    _add_legend(figure, _arm_keys(tables, arms))
+    add_legend(figure, arm_keys(tables, arms))
     return figure
 
 
-def _arm_keys(tables: Panels, arms: Sequence[str]) -> dict[str, Artist]:
+def arm_keys(tables: Panels, arms: Sequence[str]) -> dict[str, Artist]:
     shown = {arm for table in tables.values() for arm in table["arm"]}
     return {plain(arm): Line2D([], [], **series_style(index)) for index, arm in enumerate(arms) if arm in shown}
 
 
-def _add_legend(figure: Figure, keys: Mapping[str, Artist]) -> None:
+def add_legend(figure: Figure, keys: Mapping[str, Artist]) -> None:
     if not keys:
         return
     entry_width = 0.65 + 0.07 * max(len(line) for label in keys for line in label.splitlines())

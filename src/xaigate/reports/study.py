@@ -16,7 +16,9 @@ from xaigate.reports.page import render
 from xaigate.reports.study_analysis import Analysis
 from xaigate.reports.study_answer import answer
 from xaigate.reports.study_figures import study_figures, study_sheets
+from xaigate.reports.study_folds import f1_tests, fold_figures, fold_tables
 from xaigate.reports.study_results import Findings, StudyResults
+from xaigate.reports.study_scores import mean_curves, refinement_gains, score_figures, score_tables
 from xaigate.reports.study_tables import study_tables
 from xaigate.reports.study_words import counted
 
@@ -27,7 +29,8 @@ def write_study_report(results: StudyResults, folder: Path) -> Findings:
     """Write folder/report.html, replacing folder/tables and folder/figures."""
     analysis = Analysis(results)
     sentences = answer(analysis)
-    figures = {name: _svg(figure) for name, figure in study_figures(analysis).items()}
+    drawn = study_figures(analysis) | score_figures(analysis) | fold_figures(analysis)
+    figures = {name: _svg(figure) for name, figure in drawn.items()}
     tables = {name: _csv(table) for name, table in _long_tables(analysis).items() if len(table)}
     _replace(folder / "figures", figures, ".svg")
     _replace(folder / "tables", tables, ".csv")
@@ -36,7 +39,7 @@ def write_study_report(results: StudyResults, folder: Path) -> Findings:
         results=results,
         scope=_scope(analysis),
         answer=sentences,
-        tables=study_tables(analysis),
+        tables=study_tables(analysis) | score_tables(analysis) | fold_tables(analysis),
         figures={name: _embedded(svg, "svg+xml") for name, svg in figures.items()},
         sheets=study_sheets(results),
         jpeg=_jpeg,
@@ -70,6 +73,10 @@ def _long_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
         "subgroups": analysis.subgroups,
         "confusion": pd.DataFrame(confusions, columns=["arm", "true", "predicted", "count"]),
         "folds": analysis.folds,
+        "scores_by_fold": analysis.by_fold,
+        "f1_tests": f1_tests(analysis),
+        "deletion_and_insertion": mean_curves(analysis),
+        "refinement": refinement_gains(analysis),
         "curves": analysis.results.curves,
         "sanity": analysis.sanity,
         "sanity_by_stage": analysis.stages,

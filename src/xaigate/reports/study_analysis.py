@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from xaigate.metrics.registry import METRICS, load_metrics
 from xaigate.reports.study_results import StudyResults
 from xaigate.stats.classification import (
     chance_scores,
     classification_estimates,
+    classification_scores,
     confusion,
     subgroup_estimates,
 )
@@ -22,15 +24,9 @@ from xaigate.stats.intervals import estimate_mean
 ESTIMATE = ["mean", "low", "high", "n"]
 PREDICTION_COLUMNS = ["arm", "seed", "fold", "split", "image", "group", "label", "predicted"]
 SCORE_COLUMNS = ["arm", "seed", "fold", "explainer", "image", "group", "label", "metric", "value", "chance", "reason"]
-BOUNDS = {
-    "fidelity": (-np.inf, 1.0),
-    "fidelity_heldout": (-np.inf, 1.0),
-    "overlap": (-1.0, 1.0),
-    "overlap_centre": (0.0, 1.0),
-    "lesion_lift": (0.0, np.inf),
-}
 COMPARED = ("overlap", "lesion_lift", "fidelity")
 CASCADE = re.compile(r"sanity_(?P<measure>ssim|rank)(?:_reseeded|/(?P<depth>\d+)_(?P<stage>.*))")
+FOLD_SCORES = ["accuracy", "balanced_accuracy", "precision", "recall", "f1"]
 MOST_SUBGROUPS = 12
 
 
@@ -63,8 +59,11 @@ class Analysis:
         predictions = results.predictions if len(results.predictions) else pd.DataFrame(columns=PREDICTION_COLUMNS)
         tested = predictions[predictions["split"] == "test"]
         self.test = Aligned(tested.assign(correct=tested["label"] == tested["predicted"]), results.arms)
-        self.scores = results.scores.reindex(columns=SCORE_COLUMNS)
-        self.sanity = results.sanity.reindex(columns=["arm", "seed", "fold", "explainer", "status"])
+        self.scales = {
+            scale.name: scale for metric in load_metrics(METRICS) for scale in metric.scales
+        } | results.scales
+        self.scores = results.scores.reindex(columns=[*SCORE_COLUMNS, "curve", "chance_curve"])
+        self.sanity = self.distinct(results.sanity.reindex(columns=["arm", "seed", "fold", "explainer", "status"]))
         self.explained = {
             (str(explainer), str(metric)): Aligned(rows, results.arms)
             for (explainer, metric), rows in self.scores.groupby(["explainer", "metric"], sort=False)
@@ -78,9 +77,13 @@ class Analysis:
         return pd.DataFrame(rows, columns=["arm", "explainer", "metric", "mean", "low", "high", "chance", "n"])
 
     def measured(self, metric: str, explainer: str | None = None) -> pd.DataFrame:
-        """The summary's rows for one metric, leaving out arms for which it is undefined."""
+        """The summary's rows for one metric where it is defined: of one explainer, or of all the distinct ones."""
         rows = self.summary[(self.summary["metric"] == metric) & self.summary["mean"].notna()]
-        return rows if explainer is None else rows[rows["explainer"] == explainer]
+        return self.distinct(rows) if explainer is None else rows[rows["explainer"] == explainer]
+
+    def distinct(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Without refined explainers whose plain one is there: they say nothing new of a model, and hide shortcuts."""
+        return rows[~rows["explainer"].isin(self.results.refined)]
 
     @cached_property
     def comparisons(self) -> dict[tuple[str, str], Comparison]:
@@ -93,7 +96,9 @@ class Analysis:
             for explainer in self.measured(metric)["explainer"].unique():
                 scores = self.explained[explainer, metric]
                 values = {arm: scores.values(arm, "value") for arm in scores.rows}
-                found[explainer, metric] = compare_arms(values, scores.groups, None, BOUNDS[metric], baseline)
+                found[explainer, metric] = compare_arms(
+                    values, scores.groups, None, self.scales[metric].bounds, baseline
+                )
         return found
 
     def against_chance(self, explainer: str, metric: str) -> dict[str, Difference]:
@@ -121,7 +126,9 @@ class Analysis:
             values = scores.values(arm, "value")
             for k, name in enumerate(self.classes):
                 members = scores.labels == k
-                estimate = estimate_mean(values[:, members], scores.groups[members], bounds=BOUNDS["fidelity"])
+                estimate = estimate_mean(
+                    values[:, members], scores.groups[members], bounds=self.scales["fidelity"].bounds
+                )
                 rows.append({"arm": arm, "explainer": explainer, "class": name} | asdict(estimate))
         return pd.DataFrame(rows, columns=["arm", "explainer", "class", *ESTIMATE])
 
@@ -147,13 +154,22 @@ class Analysis:
         return {arm: confusion(r["label"], r["predicted"], len(self.classes)) for arm, r in self.test.rows.items()}
 
     @cached_property
+    def by_fold(self) -> pd.DataFrame:
+        """FOLD_SCORES by arm and fold, averaged over seeds; empty without folds."""
+        rows = []
+        for arm, tested in self.test.rows.items() if self.n_folds > 1 else ():
+            for (fold, _), run in tested.groupby(["fold", "seed"]):
+                decisions = np.eye(len(self.classes))[run["predicted"].to_numpy(int)]
+                rows.append({"arm": arm, "fold": fold} | classification_scores(run["label"], decisions, self.classes))
+        table = pd.DataFrame(rows, columns=["arm", "fold", *FOLD_SCORES])
+        return table.groupby(["arm", "fold"], sort=False, as_index=False).mean()
+
+    @cached_property
     def folds(self) -> pd.DataFrame:
         """Balanced accuracy by arm and fold, averaged over seeds, with Mann-Whitney against the baseline."""
         if self.n_folds < 2:
             return pd.DataFrame()
-        rows = pd.concat(self.test.rows.values())
-        recalls = rows.groupby(["arm", "fold", "seed", "label"])["correct"].mean()
-        by_fold = recalls.groupby(["arm", "fold", "seed"]).mean().groupby(["arm", "fold"]).mean().unstack()
+        by_fold = self.by_fold.pivot(index="arm", columns="fold", values="balanced_accuracy")
         by_fold = by_fold.loc[list(self.test.rows)].add_prefix("fold ")
         baseline = by_fold.reindex(self.results.arms[:1])
         tests = [
@@ -166,7 +182,7 @@ class Analysis:
     def stages(self) -> pd.DataFrame:
         """The sanity check's similarities with their chance band. Depth 0 is the trained model under another seed."""
         rows = []
-        for row in self.summary.itertuples():
+        for row in self.distinct(self.summary).itertuples():
             if match := CASCADE.fullmatch(row.metric):
                 scores = self.explained[row.explainer, row.metric]
                 chance = estimate_mean(scores.values(row.arm, "chance"), scores.groups)
@@ -193,8 +209,10 @@ class Analysis:
 
     def _explanation_rows(self) -> Iterator[dict[str, Any]]:
         for (explainer, metric), scores in self.explained.items():
+            bounds = (-np.inf, 1.0) if CASCADE.fullmatch(metric) else None
+            if metric in self.scales:
+                bounds = self.scales[metric].bounds
             for arm, rows in scores.rows.items():
-                bounds = (-np.inf, 1.0) if CASCADE.fullmatch(metric) else BOUNDS.get(metric)
                 estimate = estimate_mean(scores.values(arm, "value"), scores.groups, bounds=bounds)
                 chance = rows["chance"][rows["value"].notna()].astype(float).mean()
                 yield {"arm": arm, "explainer": explainer, "metric": metric, "chance": chance} | asdict(estimate)

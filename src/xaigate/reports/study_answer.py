@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from xaigate.reports.study_analysis import Analysis
+from xaigate.reports.study_scores import score_findings
 from xaigate.reports.study_words import (
     counted,
     explainer_name,
@@ -28,6 +29,7 @@ def answer(analysis: Analysis) -> list[str]:
         *_caveats(analysis),
         *rankings[1:],
         *_lesions(analysis),
+        *score_findings(analysis),
         *_sanity(analysis),
         analysis.results.candidate,
     ]

@@ -1,6 +1,6 @@
 """The study report's figures and its sheets of pictures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from xaigate.plots.arms import intervals_figure, learning_figure, stages_figure, trade_off_figure
 from xaigate.plots.training import confusions_figure
 from xaigate.reports.study_analysis import Analysis
-from xaigate.reports.study_results import GalleryCase, StudyResults
+from xaigate.reports.study_results import Captioned, GalleryCase, StudyResults
 from xaigate.reports.study_words import explainer_name, listing, score_title
 
 CURVES = {
@@ -84,13 +84,6 @@ def _trade_off_panels(analysis: Analysis) -> dict[str, pd.DataFrame]:
 
 def study_sheets(results: StudyResults) -> dict[str, list[Sheet]]:
     """By section of the page."""
-    strips = [
-        Sheet(
-            explainer_name(name),
-            [(arm, [*results.strips[arm, name]]) for arm in results.arms if (arm, name) in results.strips],
-        )
-        for name in _explainers(results.strips)
-    ]
     panels = [
         (
             f"{panel.arm}\n{panel.label}, image {panel.image_id[:8]}",
@@ -101,11 +94,22 @@ def study_sheets(results: StudyResults) -> dict[str, list[Sheet]]:
     ]
     augmented = [(name, [("", picture) for picture in pictures]) for name, pictures in results.augmented.items()]
     return {
-        "strips": strips,
+        "strips": _sheet_for_each_explainer(results.strips, results.arms),
+        "mean_maps": _sheet_for_each_explainer(results.mean_maps, results.arms),
+        "refinements": [Sheet("", [(name, [*row]) for name, row in results.refinements])]
+        if results.refinements
+        else [],
         "gallery": [_gallery_sheet(case, results.arms) for case in results.gallery],
         "lime_panels": [Sheet("", [(name, [*pictures]) for name, pictures in panels])] if panels else [],
         "augmented": [Sheet("", [(name, [*pictures]) for name, pictures in augmented])] if augmented else [],
     }
+
+
+def _sheet_for_each_explainer(pictures: Mapping[tuple[str, str], Captioned], arms: Sequence[str]) -> list[Sheet]:
+    return [
+        Sheet(explainer_name(name), [(arm, [*pictures[arm, name]]) for arm in arms if (arm, name) in pictures])
+        for name in _explainers(pictures)
+    ]
 
 
 def _gallery_sheet(case: GalleryCase, arms: Iterable[str]) -> Sheet:

@@ -9,6 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from xaigate.metrics.base import Scale
+
+Captioned = list[tuple[str, np.ndarray]]
+
 
 @dataclass(frozen=True)
 class GalleryCase:
@@ -39,10 +43,14 @@ class StudyResults:
     arms: tuple[str, ...]  # the first is the baseline
     predictions: pd.DataFrame  # arm, seed, fold, split, image, group, label, predicted, p0 … pK−1, subgroup_*
     curves: pd.DataFrame  # arm, seed, fold, epoch, train_loss, val_loss, val_accuracy, val_balanced_accuracy, …
-    scores: pd.DataFrame  # arm, seed, fold, explainer, image, group, label, metric, value, chance, reason
+    scores: pd.DataFrame  # arm, seed, fold, explainer, image, group, label, metric, value, chance, reason, curve, …
     sanity: pd.DataFrame  # arm, seed, fold, explainer, status
+    scales: dict[str, Scale] = field(default_factory=dict)  # by score; those of xaigate's own metrics are known
+    refined: dict[str, str] = field(default_factory=dict)  # refined explainers, to the study's plain one behind each
+    mean_maps: dict[tuple[str, str], Captioned] = field(default_factory=dict)  # by (arm, explainer); one for each class
+    refinements: list[tuple[str, Captioned]] = field(default_factory=list)  # one image, plain and refined
     gallery: list[GalleryCase] = field(default_factory=list)
-    strips: dict[tuple[str, str], list[tuple[str, np.ndarray]]] = field(default_factory=dict)  # "trained" first
+    strips: dict[tuple[str, str], Captioned] = field(default_factory=dict)  # "trained" first
     lime_panels: list[LimePanel] = field(default_factory=list)
     augmented: dict[str, list[np.ndarray]] = field(default_factory=dict)  # "original" first
     candidate: str = ""  # a sentence that names the best cell and the rule that chose it

@@ -1,6 +1,7 @@
 """How the study report names scores and writes numbers."""
 
 import math
+import re
 from collections.abc import Iterable
 
 SCORE_NAMES = {
@@ -10,8 +11,12 @@ SCORE_NAMES = {
     "auc_above_80_sensitivity": "AUC above 80% sensitivity",
     "fidelity_heldout": "held-out fidelity",
     "overlap_centre": "centre prior's overlap",
+    "deletion_auc": "deletion AUC",
+    "insertion_auc": "insertion AUC",
+    "lesion_iou": "lesion IoU",
+    "organ_iou": "organ IoU",
 }
-EXPLAINER_NAMES = {"lime": "LIME", "shap": "SHAP"}
+EXPLAINER_NAMES = {"lime": "LIME", "shap": "SHAP", "refined_lime": "refined LIME"}
 ABSENT = "–"
 
 
@@ -21,7 +26,8 @@ def explainer_name(explainer: str) -> str:
 
 def score_name(metric: str, explainer: str = "") -> str:
     """Such as "balanced accuracy" or "LIME overlap"."""
-    return f"{explainer_name(explainer)} {SCORE_NAMES.get(metric, metric.replace('_', ' '))}".strip()
+    words = re.sub(r"_top(\d+)$", r", top \1", metric).replace("_", " ")
+    return f"{explainer_name(explainer)} {SCORE_NAMES.get(metric, words)}".strip()
 
 
 def score_title(metric: str, explainer: str = "") -> str:

@@ -10,7 +10,9 @@ import pandas as pd
 from xaigate.config.study import Study
 from xaigate.config.typed import flatten
 from xaigate.errors import Refused
+from xaigate.metrics.registry import load_metrics
 from xaigate.steps import evaluate, train
+from xaigate.steps.explain import unrefined
 from xaigate.steps.folders import code_digest, fingerprint_of, read_json, run_step, write_json
 from xaigate.steps.graph import Stage, stages
 from xaigate.steps.study import Progress
@@ -98,7 +100,8 @@ def _write(folder: Path, progress: Progress, best: Stage) -> None:
     study, data = progress.study, progress.prepared
     score_columns = ["image", "group", "label", "metric", "value", "chance", "reason"]
     scores = _gather(progress, "evaluate", lambda done: pd.read_parquet(done / evaluate.SCORES), score_columns)
-    gallery = Gallery(progress) if study.settings().tracking.images else None
+    metrics, refined = load_metrics(study.settings().evaluate.metrics), _refined_explainers(study)
+    gallery = Gallery(progress, refined) if study.settings().tracking.images else None
     fold = f", fold {best.cell['fold']}" if len(study.axes["fold"]) > 1 else ""
     results = StudyResults(
         name=study.name,
@@ -110,6 +113,10 @@ def _write(folder: Path, progress: Progress, best: Stage) -> None:
         curves=_gather(progress, "train", lambda done: pd.read_csv(done / train.CURVES), []),
         scores=scores,
         sanity=_gather(progress, "evaluate", verdict, ["status"]).dropna(),
+        scales={scale.name: scale for metric in metrics for scale in metric.scales},
+        refined=refined,
+        mean_maps=gallery.mean_maps() if gallery else {},
+        refinements=gallery.refinements() if gallery else [],
         gallery=gallery.cases(scores) if gallery else [],
         strips=gallery.strips() if gallery else {},
         lime_panels=gallery.lime_panels() if gallery else [],
@@ -125,9 +132,21 @@ def _write(folder: Path, progress: Progress, best: Stage) -> None:
     )
     means: dict[str, dict[str, float]] = {}
     for row in summary:
-        if row["metric"] in ("balanced_accuracy", "f1", "fidelity", "overlap", "lesion_lift"):
+        if row["metric"] in ("balanced_accuracy", "f1", "fidelity", "overlap", "lesion_lift", "deletion_auc"):
             means.setdefault(row["arm"], {})["_".join(filter(None, [row["explainer"], row["metric"]]))] = row["mean"]
     write_json(folder / METRICS, means)
+
+
+def _refined_explainers(study: Study) -> dict[str, str]:
+    """Each refined explainer whose plain one is in the study too, with that one's name."""
+    cells = {name: study.settings({"explainer": name}) for name in study.arms["explainer"]}
+    return {
+        name: other
+        for name, settings in cells.items()
+        for other, plain in cells.items()
+        if settings.explainer.instance.refined and unrefined(settings).explainer.instance == plain.explainer.instance
+        if other != name
+    }
 
 
 def _shown_settings(progress: Progress) -> dict[str, str]:
