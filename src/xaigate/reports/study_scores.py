@@ -123,9 +123,12 @@ def score_findings(analysis: Analysis) -> Iterator[str]:
     for explainer in analysis.measured("deletion_auc")["explainer"].unique():
         arms = analysis.against_chance(explainer, "deletion_auc")
         faithful = [arm for arm, found in arms.items() if found.p_holm < ALPHA and found.estimate.mean < 0]
-        whom = "every arm" if len(faithful) == len(arms) > 1 else quoted(*faithful) if faithful else ""
-        verdict = f"faster than a random order for {whom}" if faithful else "not clearly faster than a random order"
-        yield f"Hiding what {explainer_name(explainer)} ranks first lowers the model's output {verdict}."
+        name = explainer_name(explainer)
+        if faithful:
+            whom = "every arm" if len(faithful) == len(arms) > 1 else quoted(*faithful)
+            yield f"Hiding what {name} ranks first lowers the output faster than a random order for {whom}."
+        else:
+            yield f"Hiding what {name} ranks first cannot be told from hiding regions at random."
     gains = refinement_gains(analysis)
     for explainer in gains["explainer"].unique()[:1]:
         changes = [
