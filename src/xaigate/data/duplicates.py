@@ -19,7 +19,7 @@ MIN_CORRELATION = 0.85
 MIN_KEY_CORRELATION = 0.55
 FREQUENCIES = slice(4, 20)
 LEAF = 1024
-TREES = 8
+TREES = 16
 
 _IDENTITY = np.eye(SIDE, dtype=np.float32)
 _BLUR, _WIDE_BLUR = (gaussian_filter1d(_IDENTITY, sigma, axis=0, mode="nearest") for sigma in (1.5, 3))
