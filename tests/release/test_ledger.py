@@ -4,6 +4,7 @@ import time
 from dataclasses import asdict, replace
 
 import pytest
+from mlflow.exceptions import MlflowException
 
 from tests.release.registered import Killed, Meddled, Registered, die, empty_store
 from xaigate.errors import BadInput
@@ -115,13 +116,13 @@ def test_an_entry_from_someone_without_rights_to_the_model_does_not_move_the_ali
     assert model.ledger.champion().version.number == model.alias == 1
 
 
-def test_a_claim_that_the_client_repeats_is_still_won(model):
-    class Repeating(Meddled):
+def test_a_claim_whose_answer_is_lost_is_still_won(model):
+    class Deaf(Meddled):
         def create_prompt(self, *record):
             self.client.create_prompt(*record)
-            self.client.create_prompt(*record)
+            raise MlflowException("Connection reset by peer")
 
-    model.promote(1, Repeating(model.client, None))
+    model.promote(1, Deaf(model.client, None))
     assert (model.story, model.alias) == ([("promote", 1)], 1)
 
 

@@ -22,6 +22,7 @@ from xaigate.tracking.store import store_errors
 FORMAT_VERSION = 1
 TAG_LENGTH = 5000  # the column's width, which PostgreSQL enforces
 PAGE = 1000
+DESCRIPTION = "A record of xaigate's ledger. Do not edit or delete it."
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def point_alias(client: MlflowClient, name: str, alias: str, number: int | None)
     if number is None:
         client.delete_registered_model_alias(name, alias)
     else:
-        _upsert(lambda: client.set_registered_model_alias(name, alias, str(number)))
+        _twice(lambda: client.set_registered_model_alias(name, alias, str(number)))
 
 
 @store_errors()
@@ -78,12 +79,12 @@ def tag_model(client: MlflowClient, name: str, key: str, value: str | None) -> N
     if value is None:
         client.delete_registered_model_tag(name, key)
     else:
-        _upsert(lambda: client.set_registered_model_tag(name, key, value))
+        _twice(lambda: client.set_registered_model_tag(name, key, value))
 
 
 @store_errors()
 def tag_version(client: MlflowClient, version: Version, key: str, value: str) -> None:
-    _upsert(lambda: client.set_model_version_tag(version.name, str(version.number), key, value))
+    _twice(lambda: client.set_model_version_tag(version.name, str(version.number), key, value))
 
 
 @dataclass(frozen=True)
@@ -104,11 +105,11 @@ class Records:
         text, writer = json.dumps(content | {"format_version": FORMAT_VERSION}), uuid.uuid4().hex
         parts = {f"part.{at:08}": text[at : at + TAG_LENGTH] for at in range(0, len(text), TAG_LENGTH)}
         try:
-            self.client.create_prompt(self.prefix + key, "An xaigate record. Do not edit.", parts | {"writer": writer})
+            _twice(lambda: self.client.create_prompt(self.prefix + key, DESCRIPTION, parts | {"writer": writer}))
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-            # The client repeats a request whose answer was lost, so the rival may be this very call.
+            # If the answer to the first try was lost, the rival is this very call.
             rival = self.client.get_prompt(self.prefix + key)
             return rival is not None and rival.tags.get("writer") == writer
         return True
@@ -155,11 +156,15 @@ def _every(search: Callable[..., Any], **query: str) -> list[Any]:
     return found
 
 
-def _upsert(write: Callable[[], None]) -> None:
-    """MLflow looks for the row and then inserts it, so of two first writers one fails. Its second try updates."""
+def _twice(write: Callable[[], Any]) -> None:
+    """Every write here may be repeated, and there are two reasons to.
+
+    MLflow looks for a tag's or an alias's row and then inserts it, so of two first writers one fails. And its client
+    does not repeat a creation that met a connection which the server had just closed.
+    """
     try:
         write()
     except MlflowException as error:
-        if error.error_code != "BAD_REQUEST":
+        if error.error_code not in ("BAD_REQUEST", "INTERNAL_ERROR"):
             raise
         write()
