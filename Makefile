@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo lint test bench constraints
+.PHONY: install demo lint test stack-test bench constraints
 
 install: .venv/.installed
 
@@ -22,6 +22,14 @@ lint: install
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+.venv/.server: .venv/.installed
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[server]'
+	touch $@
+
+# Against real PostgreSQL, SeaweedFS and MLflow servers; see docs/deployment.md.
+stack-test: .venv/.server
+	tools=$$(infra/install_stack_tools.sh) && PATH="$(CURDIR)/$(BIN):$$tools:$$PATH" XAIGATE_STACK_TEST=1 $(BIN)/pytest tests/stack
 
 # Pins whatever is installed in .venv.
 constraints:

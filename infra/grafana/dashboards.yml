@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: xaigate, type: file, options: {path: /etc/grafana/dashboards}}
