@@ -2,15 +2,19 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from xaigate import Classifier, Explanation
 from xaigate.config.settings import load_settings
-from xaigate.steps.explain import explain, explained_rows, map_path, unrefined
+from xaigate.config.study import load_study
+from xaigate.models.network import build_network
+from xaigate.steps.explain import explain, explain_inputs, explained_rows, map_path, unrefined
 from xaigate.steps.subject import Subject
 
 MANUAL = (Path(__file__).parents[2] / "docs/scores.md").read_text(encoding="utf-8")
@@ -65,3 +69,12 @@ def test_refining_asks_the_model_nothing_and_uses_the_given_masks(bundle, phanto
         inside = [phantoms.organ(row)[before.segments == k].mean() >= 0.8 for k in range(len(before.weights))]
         np.testing.assert_array_equal(after.weights, before.weights * inside)
         assert phantoms.lesion(row) is not None
+
+
+def test_the_brain_study_puts_a_dense_head_on_a_frozen_resnetv2_and_refines_its_own_lime(tmp_path):
+    study = load_study("brain-mri", {"data.root": str(tmp_path), "model": "resnetv2_50", "explainer.samples": 99})
+    network = build_network(replace(study.settings().model, weights="random"), classes=2, size=64).eval()
+    assert network(torch.zeros(1, 3, 64, 64)).shape == (1, 2)
+    assert sum(weights.numel() for weights in network.parameters() if weights.requires_grad) == 2049 * 256 + 257 * 2
+    plain = [explain_inputs(unrefined(study.settings({"explainer": name}))) for name in study.arms["explainer"]]
+    assert plain == [explain_inputs(study.settings({"explainer": "lime"}))] * 5

@@ -1,6 +1,7 @@
 """A torch classifier with its normalisation inside, so that every caller feeds plain pixels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -81,14 +82,17 @@ def build_network(settings: ModelSettings, classes: int, size: int) -> Network:
 
 def _replace_head(body: Any, settings: ModelSettings, classes: int) -> None:
     head = body.get_classifier()
-    if not isinstance(head, nn.Linear):
+    dense: Callable[[int, int], nn.Module] = nn.Linear
+    if isinstance(head, nn.Conv2d) and head.kernel_size == (1, 1) and (settings.hidden or settings.dropout):
+        dense = partial(nn.Conv2d, kernel_size=1)  # as in ResNetV2, whose pooled features keep their 1×1 shape
+    elif not isinstance(head, nn.Linear):
         require(
             not settings.hidden and not settings.dropout,
             f"{settings.architecture} does not end in one linear layer, so it takes no model.hidden or model.dropout.",
         )
         return
     # A fresh layer even without hidden ones: timm's EfficientNet-style init gives few classes huge first logits.
-    widths = [head.in_features, *settings.hidden]
-    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
+    widths = [head.weight.shape[1], *settings.hidden]
+    layers = [layer for pair in pairwise(widths) for layer in (dense(*pair), nn.ReLU())]
     name = next(name for name, module in body.named_modules() if module is head)
-    body.set_submodule(name, nn.Sequential(*layers, nn.Dropout(settings.dropout), nn.Linear(widths[-1], classes)))
+    body.set_submodule(name, nn.Sequential(*layers, nn.Dropout(settings.dropout), dense(widths[-1], classes)))
