@@ -71,8 +71,12 @@ def small_words(small_settings):
 
 @pytest.fixture(scope="session")
 def phantoms(small_settings):
+    """Hosts without Great Expectations name a copy that was prepared elsewhere in XAIGATE_TEST_PHANTOMS."""
+    from xaigate.data.store import PreparedSet
     from xaigate.steps.prepare import prepare
 
+    if "XAIGATE_TEST_PHANTOMS" in os.environ:
+        return PreparedSet(os.environ["XAIGATE_TEST_PHANTOMS"])
     return prepare(small_settings.data, small_settings.workspace, small_settings.expectations)
 
 

@@ -10,6 +10,7 @@ from skimage.transform import resize
 from torch import nn
 
 import xaigate
+from tests.devices import DEVICES
 from tests.stock import chest_densenet, lime_weights, relative_l2, shap_values, torch_predictor
 
 CLASSES = ["COVID-19", "Non-COVID", "Normal"]
@@ -45,10 +46,10 @@ def small():
     return *pair(150), photograph(150)
 
 
-@pytest.fixture(scope="module")
-def chest(real_data):
+@pytest.fixture(scope="module", params=DEVICES)
+def chest(real_data, request):
     net = chest_densenet(real_data.parent / "models/densenet121-chest-xray.safetensors")
-    model = xaigate.Classifier.from_torch(net, classes=CLASSES, size=224, device="cpu", precision="fp32")
+    model = xaigate.Classifier.from_torch(net, classes=CLASSES, size=224, device=request.param, precision="fp32")
     file = sorted(real_data.glob("covid_qu_ex/*/Test/COVID-19/images/*.png"))[0]
     return model, torch_predictor(net), xaigate.read_image(file, size=224)
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 from torch import nn
 
+from tests.devices import DEVICES, needs_gpu
 from tests.stock import relative_l2, torch_predictor
 from xaigate import BadInput, Classifier, Lime
 
 SIZE = 32
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
 def network(gain=1.0):
@@ -25,7 +25,7 @@ def noise(*shape):
     return np.random.default_rng(len(shape)).integers(0, 256, shape, dtype=np.uint8)
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.fixture(scope="module", params=DEVICES)
 def model(request):
     return Classifier.from_torch(network(), classes=list("abc"), size=SIZE, device=request.param, precision="fp32")
 

@@ -13,7 +13,7 @@ from xaigate.errors import require, unknown
 from xaigate.metrics.registry import metric_paths
 from xaigate.metrics.settings import EvaluateSettings, SanitySettings
 from xaigate.models.settings import ModelSettings
-from xaigate.scoring.device import Device, Precision
+from xaigate.scoring.device import Backend, Device, Precision
 from xaigate.tracking.settings import TrackingSettings
 from xaigate.training.settings import TrainSettings
 
@@ -29,6 +29,7 @@ class _Plain:
     seed: int = 0
     device: Device = "auto"
     precision: Precision = "auto"
+    backend: Backend = "auto"
     workspace: Path = Path("outputs")
 
     def __post_init__(self) -> None:

@@ -78,6 +78,11 @@ class Explainer(ABC):
     @abstractmethod
     def attribute(self, model: Classifier, image: np.ndarray, target: int, seed: int) -> Explanation: ...
 
+    @property
+    def calls(self) -> int:
+        """About how many perturbations it scores for an image."""
+        return 0
+
     def limited_to(self, calls: int) -> Self:
         """This explainer with at most so many model calls an image."""
         return self

@@ -27,6 +27,10 @@ class KernelShap(Segmented):
             f"explainer.samples must be from {FEWEST_SAMPLES} to {MOST_SAMPLES:,}, not {self.samples}.",
         )
 
+    @property
+    def calls(self) -> int:
+        return self.samples
+
     def limited_to(self, calls: int) -> Self:
         return replace(self, samples=min(self.samples, calls))
 

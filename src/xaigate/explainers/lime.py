@@ -37,6 +37,10 @@ class Lime(Segmented):
         require(self.estimator == "classic", f"explainer.estimator must be classic, not {self.estimator!r}.")
         require(self.engine in ("fast", "reference"), f"explainer.engine is fast or reference, not {self.engine!r}.")
 
+    @property
+    def calls(self) -> int:
+        return self.samples
+
     def limited_to(self, calls: int) -> Self:
         return replace(self, samples=min(self.samples, calls))
 

@@ -36,6 +36,10 @@ class Shap(Explainer):
         require(1 < self.blur <= 4096, f"explainer.blur must be from 2 to 4096, not {self.blur}.")
         require(self.engine in ("fast", "reference"), f"explainer.engine is fast or reference, not {self.engine!r}.")
 
+    @property
+    def calls(self) -> int:
+        return self.max_evals
+
     def limited_to(self, calls: int) -> Self:
         return replace(self, max_evals=min(self.max_evals, calls))
 

@@ -51,6 +51,7 @@ def sanity_check(
         unmeasured = [Score(f"sanity_position_{measure}", reason=NO_LAYERS) for measure in MEASURES]
         return SanityResult("inconclusive", [list(unmeasured) for _ in cases], {})
     explainer = explainer.limited_to(settings.samples)
+    model.expect(len(cases) * (len(stages) + 2) * explainer.calls)
     trained = list(explainer.explain_all(model, cases))
     scores: list[dict[str, Score]] = [{} for _ in cases]
     strip = {"trained": trained[0].attribution}

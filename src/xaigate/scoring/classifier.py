@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, get_args
 
 import numpy as np
 import onnx
@@ -19,7 +19,7 @@ from xaigate.models.importing.settings import ImportSettings
 from xaigate.models.settings import IMAGENET_MEAN, IMAGENET_STD
 from xaigate.progress import say
 from xaigate.scoring.cpu import CpuRunner
-from xaigate.scoring.device import Device, Precision, torch_device
+from xaigate.scoring.device import Backend, Device, Precision, torch_device
 from xaigate.scoring.perturbations import Perturbations
 from xaigate.stats.classification import decide
 
@@ -31,7 +31,14 @@ if TYPE_CHECKING:
 
 class Runner(Protocol):
     provider: str
-    precision: str
+
+    @property
+    def precision(self) -> str: ...
+
+    @property
+    def backend(self) -> str: ...
+
+    def expect(self, calls: int) -> None: ...
 
     def logits(self, images: np.ndarray) -> np.ndarray: ...
 
@@ -49,12 +56,19 @@ class Classifier:
         *,
         device: Device = "auto",
         precision: Precision = "auto",
+        backend: Backend = "auto",
     ) -> None:
-        if precision not in ("auto", "fp32"):
-            raise unknown("precision", precision, ("auto", "fp32"))
+        for name, value, kind in (("precision", precision, Precision), ("backend", backend, Backend)):
+            if value not in get_args(kind):
+                raise unknown(name, value, get_args(kind))
+        require(
+            backend != "fused" or (precision == "auto" and torch_device(device) == "cuda"),
+            "backend=fused needs a GPU and precision=auto, since it computes in half precision.",
+        )
         self.signature, self.classes, self.size = signature, signature.classes, signature.preprocessing.size
         self._graph, self._network = graph, cache(network) if network else None
-        self._device, self._precision = device, precision
+        self._device, self._precision, self._backend = device, precision, backend
+        self._expected = 0
         outputs = graph.graph.output[0].type.tensor_type.shape.dim
         require(
             len(outputs) == 2 and outputs[1].dim_value in (0, len(self.classes)),
@@ -64,12 +78,14 @@ class Classifier:
         self._runner = self._start_runner()
 
     @classmethod
-    def load(cls, source: str | Path, *, device: Device = "auto", precision: Precision = "auto") -> Self:
+    def load(
+        cls, source: str | Path, *, device: Device = "auto", precision: Precision = "auto", backend: Backend = "auto"
+    ) -> Self:
         """Open a bundle folder, or the ONNX file from one."""
         if Path(source).is_file():
             graph = read_graph(Path(source))
             if signature := signature_of(graph):
-                return cls(graph, signature, device=device, precision=precision)
+                return cls(graph, signature, device=device, precision=precision, backend=backend)
             raise BadInput(
                 f"{source} does not name its classes. Bring it in with `xaigate import {source} classes=[a,b]`, "
                 "or with Classifier.from_onnx(path, classes=...)."
@@ -77,7 +93,7 @@ class Classifier:
         bundle = Bundle.open(Path(source))
         graph = read_graph(bundle.folder / GRAPH)
         network = bundle.network if bundle.has_weights else None
-        return cls(graph, bundle.signature, network, device=device, precision=precision)
+        return cls(graph, bundle.signature, network, device=device, precision=precision, backend=backend)
 
     @classmethod
     def from_torch(
@@ -90,6 +106,7 @@ class Classifier:
         std: Sequence[float] = IMAGENET_STD,
         device: Device = "auto",
         precision: Precision = "auto",
+        backend: Backend = "auto",
     ) -> Self:
         """Export a copy of `net`, which takes N×3×size×size normalised by `mean` and `std`, and gives logits."""
         from xaigate.models.export import export
@@ -97,7 +114,9 @@ class Classifier:
 
         network = Network(copy.deepcopy(net).float().cpu(), mean, std).eval()
         signature = Signature(tuple(classes), Preprocessing(size=size))
-        model = cls(export(network, size), signature, lambda: network, device=device, precision=precision)
+        model = cls(
+            export(network, size), signature, lambda: network, device=device, precision=precision, backend=backend
+        )
         model.check_against_weights(np.random.default_rng(0).integers(0, 256, (3, size, size, 3), dtype=np.uint8))
         return model
 
@@ -109,6 +128,7 @@ class Classifier:
         classes: Sequence[str] | None = None,
         device: Device = "auto",
         precision: Precision = "auto",
+        backend: Backend = "auto",
         **described: Any,
     ) -> Self:
         """Any ONNX classifier. `described` takes the settings of `xaigate import`, such as size, mean and std."""
@@ -116,7 +136,7 @@ class Classifier:
         graph, signature, assumed = adapted_graph(Path(path), settings)
         for assumption in assumed:
             say(f"Assumed: {assumption}")
-        return cls(graph, signature, device=device, precision=precision)
+        return cls(graph, signature, device=device, precision=precision, backend=backend)
 
     @property
     def graph(self) -> onnx.ModelProto:
@@ -138,6 +158,16 @@ class Classifier:
         return self._runner.precision
 
     @property
+    def backend(self) -> str:
+        """What scores perturbations: "onnxruntime" or "fused"."""
+        return self._runner.backend
+
+    def expect(self, calls: int) -> None:
+        """Say how many perturbations are coming, so that `backend="auto"` knows whether compiling will pay."""
+        self._expected = max(self._expected, calls)
+        self._runner.expect(self._expected)
+
+    @property
     def has_weights(self) -> bool:
         return self._network is not None
 
@@ -152,13 +182,17 @@ class Classifier:
         from xaigate.models.export import with_weights
 
         graph = with_weights(self._graph, network.state_dict())
-        model = type(self)(graph, self.signature, lambda: network, device=self._device, precision=self._precision)
+        model = self.with_graph(graph, lambda: network)
         model.check_against_weights(images)
         return model
 
-    def with_graph(self, graph: onnx.ModelProto) -> Self:
+    def with_graph(self, graph: onnx.ModelProto, network: Callable[[], "Network"] | None = None) -> Self:
         """Another graph that is fed and read in the same way."""
-        return type(self)(graph, self.signature, device=self._device, precision=self._precision)
+        model = type(self)(
+            graph, self.signature, network, device=self._device, precision=self._precision, backend=self._backend
+        )
+        model.expect(self._expected)
+        return model
 
     def check_against_weights(self, images: np.ndarray) -> float:
         """Refuse a graph that does not give the torch network's logits. Returns the relative error."""
@@ -205,12 +239,12 @@ class Classifier:
 
     def _start_runner(self) -> Runner:
         if torch_device(self._device) == "cuda":
-            from xaigate.scoring.cuda import PROVIDER, CudaRunner
+            from xaigate.scoring.cuda import CudaRunner
 
             try:
-                if PROVIDER not in onnxruntime.get_available_providers():
+                if CudaRunner.provider not in onnxruntime.get_available_providers():
                     raise ServiceFailed("The installed ONNX Runtime has no CUDA provider; install onnxruntime-gpu.")
-                return CudaRunner(self._graph, self.size, len(self.classes), self._precision)
+                return CudaRunner(self._graph, self.size, len(self.classes), self._precision, self._backend)
             except (ServiceFailed, RuntimeError) as error:
                 if self._device == "cuda":
                     raise ServiceFailed(f"device=cuda failed: {error}") from error

@@ -24,7 +24,7 @@ def _streams(process: int) -> ThreadPoolExecutor:
 
 
 class CpuRunner:
-    precision = "fp32"
+    precision, backend = "fp32", "onnxruntime"
 
     def __init__(self, graph: onnx.ModelProto, size: int) -> None:
         options = onnxruntime.SessionOptions()
@@ -35,6 +35,9 @@ class CpuRunner:
         self._fixed_batch = fixed_batch(graph)
         self._batch = max(1, PIXELS_PER_CALL // size**2)
         self.provider: str = self._session.get_providers()[0]
+
+    def expect(self, calls: int) -> None:
+        """There is one way to score here, whatever the job's size."""
 
     def logits(self, images: np.ndarray) -> np.ndarray:
         return self._stream(len(images), lambda rows: images[rows].transpose(0, 3, 1, 2).astype(np.float32, order="C"))

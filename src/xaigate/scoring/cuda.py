@@ -1,141 +1,125 @@
-"""ONNX Runtime on CUDA. Perturbations are composed on the device, straight into the graph's bound input."""
+"""Scoring on CUDA. Perturbations are composed on the device, straight into the network's input."""
 
 import contextlib
-import copy
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import TypeVar
+from functools import cache, partial
+from typing import Literal, TypeVar
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
-from onnxruntime.transformers.float16 import convert_float_to_float16
-from onnxruntime.transformers.onnx_model import OnnxModel
 
-from xaigate.errors import ServiceFailed
-from xaigate.models.graph import BATCH, fixed_batch
+from xaigate.errors import BadInput
+from xaigate.models.graph import fixed_batch
+from xaigate.progress import say
+from xaigate.scoring.device import Backend, Precision
+from xaigate.scoring.fused import Program
+from xaigate.scoring.lanes import PROVIDER, FusedLane, Lane, RuntimeLane
+from xaigate.scoring.operations import Unsupported
 from xaigate.scoring.perturbations import Perturbations
-from xaigate.scoring.precision import half_precision_error
+from xaigate.scoring.precision import TOLERANCE, attribution_error
 
 Result = TypeVar("Result")
-PROVIDER = "CUDAExecutionProvider"
+Path = Literal["fp32", "fp16", "fused"]
 SMALL_BATCH, LARGE_BATCH = 50, 250
-# Free memory, per input pixel, below which the large batch is not worth the risk.
-BYTES_PER_PIXEL = 1200
-HALF_PRECISION_TOLERANCE = 0.02
+# About what ONNX Runtime scores while the fused backend's kernels compile for the first time.
+CALLS_THAT_REPAY_COMPILING = 50_000
 
 # ONNX Runtime keeps a captured CUDA graph per thread, and a capture fails if another thread uses the device.
 _device_thread = ThreadPoolExecutor(1, thread_name_prefix="xaigate-cuda")
-
-
-@cache
-def _stream() -> torch.cuda.Stream:
-    return torch.cuda.Stream()
-
-
-class _Lane:
-    """A session of one batch size and precision, bound to fixed tensors: a new shape would make cuDNN plan again."""
-
-    def __init__(self, graph: onnx.ModelProto, batch: int, size: int, classes: int, half: bool) -> None:
-        self.pixels = torch.zeros(batch, 3, size, size, device="cuda")
-        self.logits = torch.zeros(batch, classes, device="cuda")
-        if half:
-            graph = convert_float_to_float16(copy.deepcopy(graph), keep_io_types=True)
-            OnnxModel.graph_topological_sort(graph.graph)
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
-        options.intra_op_num_threads = 1
-        options.add_free_dimension_override_by_name(BATCH, batch)
-        tuning = {
-            "device_id": torch.cuda.current_device(),
-            "user_compute_stream": str(_stream().cuda_stream),
-            "cudnn_conv_algo_search": "HEURISTIC",
-            "arena_extend_strategy": "kSameAsRequested",
-            "use_tf32": 0,
-            "prefer_nhwc": int(half),
-        }
-        serialised = graph.SerializeToString()
-
-        def open_session(captured: bool) -> onnxruntime.InferenceSession:
-            providers = [(PROVIDER, tuning | {"enable_cuda_graph": int(captured)})]
-            return onnxruntime.InferenceSession(serialised, options, providers, enable_fallback=False)
-
-        try:
-            self.session = open_session(captured=True)
-        except onnxruntime.capi.onnxruntime_pybind11_state.Fail:
-            self.session = open_session(captured=False)  # a graph with nodes on the CPU cannot be captured
-        if self.session.get_providers()[0] != PROVIDER:
-            raise ServiceFailed("ONNX Runtime could not start CUDA and fell back to the CPU.")
-        self.binding = self.session.io_binding()
-        for bind, name, tensor in (
-            (self.binding.bind_input, graph.graph.input[0].name, self.pixels),
-            (self.binding.bind_output, graph.graph.output[0].name, self.logits),
-        ):
-            bind(name, "cuda", tensor.device.index, np.float32, tuple(tensor.shape), tensor.data_ptr())
-        self.session.run_with_iobinding(self.binding)
-        # Composition and inference share a stream, so the host may run ahead of both.
-        self.asynchronous = onnxruntime.RunOptions()
-        self.asynchronous.add_run_config_entry("disable_synchronize_execution_providers", "1")
-
-    def run(self, count: int, compose: Callable[[slice, torch.Tensor], object]) -> np.ndarray:
-        batch = len(self.pixels)
-        logits = self.logits.new_empty(count, self.logits.shape[1])
-        for start in range(0, count, batch):
-            used = min(batch, count - start)
-            compose(slice(start, start + used), self.pixels[:used])
-            self.session.run_with_iobinding(self.binding, self.asynchronous)
-            logits[start : start + used] = self.logits[:used]
-        return logits.cpu().numpy()
+_stream = cache(torch.cuda.Stream)
 
 
 class CudaRunner:
     provider = PROVIDER
 
-    def __init__(self, graph: onnx.ModelProto, size: int, classes: int, precision: str) -> None:
+    def __init__(self, graph: onnx.ModelProto, size: int, classes: int, precision: Precision, backend: Backend) -> None:
         self._graph, self._size, self._classes = graph, size, classes
-        self._lanes: dict[tuple[int, bool], _Lane] = {}
-        self.precision = precision  # "auto" until the first perturbations have been probed
-        self._roomy = _on_device(lambda: torch.cuda.mem_get_info()[0]) > LARGE_BATCH * size**2 * BYTES_PER_PIXEL
-        _on_device(lambda: self._lane(1, half=False))
+        self._lanes: dict[tuple[int, Path], Lane] = {}
+        self._program = cache(partial(Program, graph, "cuda"))
+        self._most_at_once = LARGE_BATCH
+        self._asked_precision, self._asked_backend = precision, backend
+        self._fuse = backend == "fused"
+        self._path: Path | None = "fp32" if precision == "fp32" else None  # None until perturbations decide
+        _on_device(lambda: self._lane(1, "fp32"))
+
+    @property
+    def precision(self) -> str:
+        return {None: "auto", "fp32": "fp32"}.get(self._path, "fp16")
+
+    @property
+    def backend(self) -> str:
+        return "fused" if self._path == "fused" else "onnxruntime"
+
+    def expect(self, calls: int) -> None:
+        if self._asked_backend == self._asked_precision == "auto" and calls >= CALLS_THAT_REPAY_COMPILING:
+            self._fuse, self._path = True, self._path if self._fuse else None
 
     def logits(self, images: np.ndarray) -> np.ndarray:
-        """Always in fp32, so that a file gets the same probabilities everywhere."""
+        """Always ONNX Runtime in fp32, so that a file gets the same probabilities everywhere."""
 
         def upload(rows: slice, pixels: torch.Tensor) -> None:
             pixels.copy_(torch.tensor(images[rows], device="cuda").permute(0, 3, 1, 2))
 
-        return _on_device(lambda: self._lane(1, half=False).run(len(images), upload))
+        return _on_device(lambda: self._lane(1, "fp32").run(len(images), upload))
 
     def perturbed_logits(self, job: Perturbations) -> np.ndarray:
-        return _on_device(lambda: self._in_earned_precision(job))
+        return _on_device(lambda: self._by_earned_path(job))
 
-    def _in_earned_precision(self, job: Perturbations) -> np.ndarray:
-        if self.precision == "auto":
-            error = half_precision_error(job, self._perturbed)
-            self.precision = "fp16" if error < HALF_PRECISION_TOLERANCE else "fp32"
-        logits = self._perturbed(job, self.precision == "fp16")
-        if self.precision == "fp16" and not np.isfinite(logits).all():
-            self.precision = "fp32"
-            return self._perturbed(job, False)
+    def _by_earned_path(self, job: Perturbations) -> np.ndarray:
+        self._path = self._path or self._choose(job)
+        logits = self._perturbed(job, self._path)
+        if self._path != "fp32" and not np.isfinite(logits).all():
+            self._path = "fp32"
+            return self._perturbed(job, "fp32")
         return logits
 
-    def _perturbed(self, job: Perturbations, half: bool) -> np.ndarray:
+    def _choose(self, job: Perturbations) -> Path:
+        """Half precision, fused or not, must give the attributions of the ONNX graph in fp32."""
+        path: Path = "fused" if self._fuse and self._can_fuse() else "fp16"
+        error = attribution_error(job, partial(self._perturbed, path="fp32"), partial(self._perturbed, path=path))
+        return path if error < TOLERANCE else "fp32"
+
+    def _can_fuse(self) -> bool:
+        try:
+            self._lane(1, "fused")
+        except (Unsupported, ImportError, RuntimeError) as error:  # no Triton, or no C compiler for it
+            if self._asked_backend == "fused":
+                raise BadInput(f"backend=fused cannot run this model: {error}. Use backend=auto.") from error
+            if not isinstance(error, Unsupported):
+                say(f"The fused backend did not start, so ONNX Runtime scores: {error}")
+            return False
+        return True
+
+    def _perturbed(self, job: Perturbations, path: Path) -> np.ndarray:
+        lane = self._lane(len(job.keep), path)
         image, fill, regions, keep = (
             torch.tensor(array, device="cuda") for array in (job.image, job.fill, job.regions, job.keep)
         )
         image, fill, regions = image.float(), fill.float(), regions.long()
-        return self._lane(len(keep), half).run(
-            len(keep), lambda rows, pixels: torch.where(keep[rows][:, regions], image, fill, out=pixels)
-        )
+        return lane.run(len(keep), lambda rows, pixels: torch.where(keep[rows][:, regions], image, fill, out=pixels))
 
-    def _lane(self, count: int, half: bool) -> _Lane:
-        large = self._roomy and count >= 3 * LARGE_BATCH
-        batch = fixed_batch(self._graph) or (LARGE_BATCH if large else SMALL_BATCH)
-        if (batch, half) not in self._lanes:
-            self._lanes[batch, half] = _Lane(self._graph, batch, self._size, self._classes, half)
-        return self._lanes[batch, half]
+    def _lane(self, count: int, path: Path) -> Lane:
+        """The batch is halved for as long as memory runs out."""
+        while True:
+            wanted = LARGE_BATCH if count >= 3 * LARGE_BATCH else SMALL_BATCH
+            batch = fixed_batch(self._graph) or min(wanted, self._most_at_once)
+            try:
+                if (batch, path) not in self._lanes:
+                    self._lanes[batch, path] = (
+                        FusedLane(self._program(), batch, self._size)
+                        if path == "fused"
+                        else RuntimeLane(self._graph, batch, self._size, self._classes, half=path == "fp16")
+                    )
+                return self._lanes[batch, path]
+            except Exception as error:
+                out_of_memory = any(sign in str(error) for sign in ("out of memory", "Failed to allocate"))
+                if not out_of_memory or batch == 1 or fixed_batch(self._graph):
+                    raise
+            self._most_at_once = batch // 2
+            self._lanes.clear()
+            torch.cuda.empty_cache()
 
     def __del__(self) -> None:
         # Freeing device memory from another thread would break a capture in progress.

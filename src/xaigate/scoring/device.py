@@ -6,6 +6,7 @@ from xaigate.errors import BadInput, unknown
 
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "fp32"]
+Backend = Literal["auto", "onnxruntime", "fused"]
 
 
 def torch_device(device: Device) -> Literal["cpu", "cuda"]:

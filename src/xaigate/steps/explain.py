@@ -45,6 +45,7 @@ def explain_inputs(settings: Settings) -> dict[str, Any]:
         "seed": settings.evaluate.seed,
         "choice": [settings.evaluate.split, settings.evaluate.images, settings.evaluate.annotated],
         "precision": settings.precision,
+        "backend": settings.backend,
         "code": code_digest(SOURCES, LIBRARIES),
     }
 
@@ -62,6 +63,7 @@ def explain(settings: Settings, subject: Subject, data: PreparedSet) -> Path:
             shutil.copy(plain / RUNTIME, folder)
         else:
             cases = cases_of(data, rows, subject.classifier.classes, settings.evaluate.seed)
+            subject.classifier.expect(len(ids) * explainer.calls)
             _write(folder, subject, ids, explainer.explain_all(subject.classifier, cases), lesions)
 
     inputs = explain_inputs(settings) | {"model": subject.digest, "data": data.digest, "rows": rows.tolist()}
@@ -96,6 +98,7 @@ def explain_files(settings: Settings, subject: Subject, files: Sequence[Path]) -
             )
 
     def write(folder: Path) -> None:
+        model.expect(len(distinct) * settings.explainer.instance.calls)
         explanations = settings.explainer.instance.explain_all(model, cases())
         _write(folder, subject, list(distinct), explanations, [None] * len(distinct))
 
@@ -150,4 +153,4 @@ def _write(
         if explanation.organ_fault:
             say(f"Image {image_id} is left unrefined: its computed organ mask is {explanation.organ_fault}.")
     pd.DataFrame(index).to_parquet(folder / INDEX)
-    write_json(folder / RUNTIME, {"provider": model.provider, "precision": model.precision})
+    write_json(folder / RUNTIME, {"provider": model.provider, "precision": model.precision, "backend": model.backend})

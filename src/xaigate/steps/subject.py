@@ -37,7 +37,9 @@ class Subject:
 
     @cached_property
     def classifier(self) -> Classifier:
-        return Classifier.load(self.path, device=self.settings.device, precision=self.settings.precision)
+        return Classifier.load(
+            self.path, device=self.settings.device, precision=self.settings.precision, backend=self.settings.backend
+        )
 
 
 def open_subject(source: str, settings: Settings) -> Subject:
