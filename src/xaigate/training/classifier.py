@@ -1,6 +1,7 @@
 """The classifier's training loop: batches come from the pixel store and are augmented on the device."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -106,6 +107,7 @@ class _Loop:
         self.optimiser = torch.optim.Adam(trainable, settings.learning_rate, fused=True)
         weights = inverse_frequency(data.labels[data.rows("train")], len(data.classes)) ** settings.class_weights
         self.loss = Loss(torch.tensor(weights, dtype=torch.float32, device=device), settings.loss == "one_vs_rest")
+        self._captured: Callable[[torch.Tensor], torch.Tensor] | None = None
         self.mixed = settings.mixed_precision and _computes_in_bfloat16(device)
 
     def train_epoch(self, epoch: int, seed: int) -> dict[str, float]:
@@ -149,5 +151,21 @@ class _Loop:
 
     def _logits(self, images: torch.Tensor) -> torch.Tensor:
         images = images.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
-        with torch.autocast(self.device, torch.bfloat16, enabled=self.mixed):
+        with torch.autocast(self.device, torch.bfloat16, enabled=self.mixed, cache_enabled=False):
+            if self.device == "cuda" and self.settings.capture and torch.is_grad_enabled():
+                self._captured = self._captured or _captured(self.network, images)
+                return self._captured(images).float()
             return self.network(images).float()
+
+
+def _captured(network: Network, images: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
+    """Forward and backward as CUDA graphs. Launching a DenseNet's kernels one by one takes longer than running them."""
+    statistics = [buffer.clone() for buffer in network.buffers()]
+    # Capturing runs trial passes, which must leave no trace, or a resumed run would differ.
+    with torch.random.fork_rng([images.device]):
+        graphed = torch.cuda.make_graphed_callables(
+            torch.nn.Sequential(network), (images.clone(),), allow_unused_input=True
+        )
+    for buffer, before in zip(network.buffers(), statistics, strict=True):
+        buffer.data.copy_(before)
+    return graphed  # type: ignore[return-value]
