@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Every GPU check and benchmark. Needs neither MLflow nor DVC.
+#   benchmarks/gpu.sh DENSENET.safetensors COVID_QU_EX_DIR PREPARED_SET [checks|explainers|others|training|cell ...]
+set -uo pipefail
+cd "$(dirname "$0")/.."
+export PYTHONPATH="src${PYTHONPATH:+:$PYTHONPATH}"
+weights=$1 images=$2 prepared=$3
+shift 3
+race() { python -m benchmarks.explainers --device cuda --weights "$weights" --images "$images" --samples 4000 "$@"; }
+
+failed=0
+for part in ${*:-checks explainers others training cell}; do
+  case $part in
+    checks) python -m pytest -q --tb=short -n 5 tests/scoring tests/augment tests/training tests/explainers/test_parity.py ;;
+    explainers) race --repeats 2 --study 100 ;;
+    others) race --repeats 1 --tuned-only --networks resnet50 vit_small_patch16_224 ;;
+    training) python -m benchmarks.training --device cuda "$prepared" ;;
+    cell) python -m benchmarks.paper_cell device=cuda "data.prepared=$prepared" aug=trivial seed=0 ;;
+    *) echo "Unknown part: $part" >&2; false ;;
+  esac || failed=1
+done
+exit $failed
