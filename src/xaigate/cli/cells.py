@@ -101,7 +101,7 @@ def explain(
     subject = open_subject(model, settings)
     run_id = None
     if paths:
-        from xaigate.data.listing import image_files
+        from xaigate.data.layout.inventory import image_files
 
         files = image_files([Path(path) for path in paths])
         folder, ids = step.explain_files(settings, subject, files)
