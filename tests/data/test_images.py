@@ -158,3 +158,13 @@ def test_the_library_imports_without_the_platform():
         "print({'mlflow', 'great_expectations', 'pydantic', 'pydicom', 'torch', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("extension", [".png", ".tiff"])
+@pytest.mark.parametrize("alpha", [[], [65535]])
+def test_twelve_bits_in_sixteen_bit_colour_keep_their_range(extension, alpha):
+    import cv2
+
+    blue_green_red = np.array([[[0, 0, 4080, *alpha], [0, 1600, 0, *alpha], [16, 0, 0, *alpha]]], np.uint16)
+    file = cv2.imencode(extension, blue_green_red)[1].tobytes()
+    assert read_image(file).tolist() == [[[255, 0, 0], [0, 100, 0], [0, 0, 1]]]

@@ -49,8 +49,8 @@ def decode(source: Source, window: Window | None = None) -> Decoded:
             image, mode, patient = decode_dicom(file, window)
             return Decoded(without_needless_colour(image), "DICOM", mode, patient=patient)
         raster, orientation = open_raster(file)
-        if raster.mode in DEEP_MODES:
-            image = to_eight_bits(np.asarray(raster), window_range(window) if window else None)
+        if (deep := deep_pixels(raster, file)) is not None:
+            image = without_needless_colour(to_eight_bits(deep, window_range(window) if window else None))
         else:
             image = without_needless_colour(over_black(raster))
         return Decoded(turn(image, orientation), str(raster.format), raster.mode, orientation)
@@ -94,6 +94,23 @@ def open_raster(file: BinaryIO) -> tuple[Image.Image, int]:
     require_decodable(*raster.size, 1 if raster.format == "MPO" else getattr(raster, "n_frames", 1))
     raster.load()
     return raster, raster.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def deep_pixels(raster: Image.Image, file: BinaryIO) -> np.ndarray | None:
+    """The values of an image of more than 8 bits a channel, H×W or H×W×3; None for any other."""
+    if raster.mode in DEEP_MODES:
+        return np.asarray(raster)
+    if raster.mode not in ("RGB", "RGBA") or raster.format not in ("PNG", "TIFF"):
+        return None
+    file.seek(0)
+    if ";16" not in str(Image.open(file).tile[0].args):  # only an image that is not yet loaded tells its depth
+        return None
+    import cv2  # Pillow keeps only the upper byte of deep colour, which leaves 12-bit data almost black
+
+    file.seek(0)
+    values = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+    opacity = values[..., 3:] / np.float32(2**16 - 1) if values.shape[2] == 4 else 1
+    return values[..., 2::-1] * opacity
 
 
 def over_black(raster: Image.Image) -> Image.Image:
