@@ -31,6 +31,12 @@ test: lint
 stack-test: .venv/.server
 	tools=$$(infra/install_stack_tools.sh) && PATH="$(CURDIR)/$(BIN):$$tools:$$PATH" XAIGATE_STACK_TEST=1 $(BIN)/pytest tests/stack
 
+# WEIGHTS is a three-class timm DenseNet-121, and IMAGES a folder such as COVID-QU-Ex; see docs/performance.md.
+WEIGHTS ?= ../shared/models/densenet121-chest-xray.safetensors
+IMAGES ?= ../shared/data/covid_qu_ex
+bench: install
+	$(BIN)/python -m benchmarks.explainers --weights "$(WEIGHTS)" --images "$(IMAGES)" $(OPTIONS)
+
 # Pins whatever is installed in .venv.
 constraints:
 	echo "# The versions that the tests pass with. Written by \`make constraints\`." > constraints.txt
