@@ -84,10 +84,16 @@ def _best_epoch(curves: list[dict[str, float]]) -> int:
     return int(max(curves, key=lambda row: (row["val_balanced_accuracy"], -row["val_loss"]))["epoch"])
 
 
-def _computes_in_bfloat16(device: str) -> bool:
+def _gains_from_bfloat16(network: Network, device: str) -> bool:
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    # On a CPU the gradient of a depthwise convolution is several times slower in bfloat16.
+    depthwise = any(
+        layer.groups > 1 and layer.weight.requires_grad
+        for layer in network.modules()
+        if isinstance(layer, torch.nn.Conv2d)
+    )
+    return torch.cpu._is_avx512_bf16_supported() and not depthwise
 
 
 class _Loop:
@@ -108,7 +114,7 @@ class _Loop:
         weights = inverse_frequency(data.labels[data.rows("train")], len(data.classes)) ** settings.class_weights
         self.loss = Loss(torch.tensor(weights, dtype=torch.float32, device=device), settings.loss == "one_vs_rest")
         self._captured: Callable[[torch.Tensor], torch.Tensor] | None = None
-        self.mixed = settings.mixed_precision and _computes_in_bfloat16(device)
+        self.mixed = settings.mixed_precision and _gains_from_bfloat16(network, device)
 
     def train_epoch(self, epoch: int, seed: int) -> dict[str, float]:
         # Everything random is drawn from (seed, epoch), so a checkpoint need hold no generator.

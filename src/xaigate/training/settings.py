@@ -16,7 +16,7 @@ class TrainSettings:
     class_weights: bool = True  # N / Nᵢ
     keep: Literal["best", "last"] = "best"  # best: by balanced accuracy on validation data, then loss
     patience: int | None = None  # stop after so many epochs without a better one
-    mixed_precision: bool = True  # bfloat16, on devices that compute in it
+    mixed_precision: bool = True  # bfloat16, where it is quicker
     capture: bool = True  # on CUDA, replay the step as a graph; false for a network whose control flow varies
     folds: int = 1  # above 1: grouped k-fold instead of the set's own split
     fold: int = 0
