@@ -80,6 +80,7 @@ class Bundle:
         (self.folder / DESCRIPTION).write_text(json.dumps(description, indent=2), encoding="utf-8")
 
     def network(self) -> "Network":
+        from safetensors import SafetensorError
         from safetensors.torch import load_file
 
         from xaigate.models.network import build_network
@@ -94,7 +95,10 @@ class Bundle:
             network = StockNetwork(build_body(self.model, size), self.model, unset, unset)
         else:
             raise BadInput(f"The bundle {self.folder} holds a graph and no torch weights.")
-        network.load_state_dict(load_file(self.folder / WEIGHTS))
+        try:
+            network.load_state_dict(load_file(self.folder / WEIGHTS))
+        except (SafetensorError, RuntimeError) as error:
+            raise BadInput(f"The weights in {self.folder} are damaged, or are another network's: {error}") from error
         return network.eval()
 
 
