@@ -28,6 +28,7 @@ _HOMES = {
     "KernelShap": "explainers.kernel_shap",
     "Random": "explainers.controls",
     "Lime": "explainers.lime",
+    "RefinedLime": "explainers.refined",
     "Shap": "explainers.shap",
     "read_image": "data.images",
     "read_mask": "data.masks",
@@ -47,6 +48,7 @@ __all__ = [
     "KernelShap",
     "Lime",
     "Random",
+    "RefinedLime",
     "Shap",
     "read_image",
     "read_mask",
@@ -66,6 +68,7 @@ if TYPE_CHECKING:
     from xaigate.explainers.integrated_gradients import IntegratedGradients
     from xaigate.explainers.kernel_shap import KernelShap
     from xaigate.explainers.lime import Lime
+    from xaigate.explainers.refined import RefinedLime
     from xaigate.explainers.shap import Shap
     from xaigate.scoring.classifier import Classifier
 

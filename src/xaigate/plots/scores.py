@@ -1,6 +1,7 @@
 """Explanation scores as curves and by the number of segments. Tables and series are styled as in `arms`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -31,13 +32,13 @@ def curves_figure(tables: Panels, arms: Sequence[str]) -> Figure:
 
 def coverage_figure(tables: Panels, explainers: Sequence[str], covered: str) -> Figure:
     """Mean, interval and chance by the number of segments. Tables hold explainer, top, mean, low, high and chance."""
-    figure, axes = panels(len(tables), width=5.6 if len(tables) < 3 else 3.9, height=3.2)
-    chance = REFERENCES["chance"][1] | {"marker": "_", "markersize": 9, "linestyle": "none"}
+    figure, axes = _coverage_panels(len(tables))
+    chance: dict[str, Any] = REFERENCES["chance"][1] | {"marker": "_", "markersize": 9, "linestyle": "none"}
     for panel, (title, table) in zip(axes, tables.items(), strict=True):
         for explainer, rows in table.groupby("explainer", sort=False):
-            x, style = rows["top"] + _offset(explainer, explainers), series_style(explainers.index(explainer))
+            x, style = rows["top"] + _offset(explainer, explainers), _dot(explainer, explainers)
             panel.vlines(x, rows["low"], rows["high"], color=style["color"], linewidth=2)
-            panel.plot(x, rows["mean"], **style | {"linestyle": "none"})
+            panel.plot(x, rows["mean"], **style)
             panel.plot(x, rows["chance"], **chance)
         _label_coverage(panel, title, table["top"].unique(), covered)
     add_legend(figure, _explainer_keys(explainers) | {"chance": Line2D([], [], **chance)})
@@ -46,10 +47,10 @@ def coverage_figure(tables: Panels, explainers: Sequence[str], covered: str) -> 
 
 def coverage_spread_figure(tables: Panels, explainers: Sequence[str], covered: str) -> Figure:
     """Box plots over images. Tables hold explainer, top and value."""
-    figure, axes = panels(len(tables), width=5.6 if len(tables) < 3 else 3.9, height=3.2)
+    figure, axes = _coverage_panels(len(tables))
     for panel, (title, table) in zip(axes, tables.items(), strict=True):
         for (explainer, top), rows in table.groupby(["explainer", "top"], sort=False):
-            style = series_style(explainers.index(explainer))
+            style = _dot(explainer, explainers)
             line = {"color": style["color"]}
             panel.boxplot(
                 rows["value"],
@@ -73,7 +74,7 @@ def folds_figure(tables: Panels, arms: Sequence[str]) -> Figure:
     figure, axes = panels(len(tables), columns=2, width=5.6, height=2.5)
     for panel, (title, table) in zip(axes, tables.items(), strict=True):
         for arm, rows in table.groupby("arm", sort=False):
-            style = series_style(arms.index(arm)) | {"linestyle": "none"}
+            style = _dot(arm, arms)
             panel.plot(rows["fold"] + _offset(arm, arms) / 4, rows["value"], **style)
             panel.axhline(rows["value"].mean(), color=style["color"], linewidth=0.8, linestyle="--")
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -83,18 +84,27 @@ def folds_figure(tables: Panels, arms: Sequence[str]) -> Figure:
     return figure
 
 
+def _dot(name: str, names: Sequence[str]) -> dict[str, Any]:
+    return series_style(names.index(name)) | {"linestyle": "none"}
+
+
 def _offset(name: str, names: Sequence[str]) -> float:
     return 1.5 * ((names.index(name) + 0.5) / len(names) - 0.5)
+
+
+def _coverage_panels(count: int) -> tuple[Figure, list[Axes]]:
+    figure, axes = panels(count, width=5.6 if count < 3 else 3.9, height=3.2)
+    for panel in axes[1:]:
+        panel.sharey(axes[0])
+    return figure, axes
 
 
 def _label_coverage(panel: Axes, title: str, tops: np.ndarray, covered: str) -> None:
     panel.set_xticks(tops, [f"top {top}" for top in tops])
     panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    panel.set_ylim(bottom=0)
     panel.set_ylabel(f"Share of the {covered} covered", fontsize=9)
     panel.set_title(plain(title, 40), fontsize=10)
 
 
 def _explainer_keys(explainers: Sequence[str]) -> dict[str, Artist]:
-    styles = (series_style(index) | {"linestyle": "none"} for index in range(len(explainers)))
-    return {plain(name): Line2D([], [], **style) for name, style in zip(explainers, styles, strict=True)}
+    return {plain(name): Line2D([], [], **_dot(name, explainers)) for name in explainers}
