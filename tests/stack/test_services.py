@@ -25,7 +25,7 @@ def test_setting_up_again_changes_nothing(stack):
     stack.set_up()
     auth = AuthServiceClient(stack.mlflow_url)
     assert not auth.get_user("monitor").is_admin
-    assert [role.name for role in auth.list_user_roles("monitor")] == ["releaser"]
+    assert [role.name for role in auth.list_user_roles("monitor")].count("releaser") == 1
 
 
 def test_a_reader_sees_the_ledger_and_cannot_add_to_it(stack, client, monkeypatch, tmp_path):

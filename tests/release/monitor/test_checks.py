@@ -3,6 +3,8 @@
 import shutil
 from dataclasses import replace
 
+import pytest
+
 from xaigate.release.gate.policy import Policy
 from xaigate.release.monitor import recheck
 
@@ -42,6 +44,14 @@ def test_a_good_version_moved_by_hand_stays_and_can_be_returned_to(model, bundle
     model.move_by_hand(model.add())
     assert (found(once()), model.alias) == ([(2, "fail"), (1, "pass")], 1)
     assert "no model that xaigate can open" in webhook.messages[0]["text"]
+
+
+@pytest.mark.parametrize("file", ["weights.safetensors", "model.onnx", "bundle.json"])
+def test_a_damaged_version_moved_by_hand_is_a_failure_not_an_outage(model, promote, bundle, once, file):
+    promote(bundle)
+    model.move_by_hand(model.add(bundle))
+    (model.files(2) / file).write_text("damaged")
+    assert (once().code, model.alias) == (1, 1)
 
 
 def test_with_no_version_that_passed_the_alias_stays(model, promote, contrary, once, webhook):

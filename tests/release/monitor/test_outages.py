@@ -51,6 +51,13 @@ def test_missing_or_damaged_data_is_an_outage_not_a_failure(model, promote, bund
     assert "copy of the data is unsound" in outcome.err
 
 
+def test_a_lost_gpu_is_an_outage_not_a_failure(model, promote, bundle, once, webhook, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    promote(bundle)
+    model.move_by_hand(model.add(bundle))
+    assert (once("device=cuda").code, model.alias, webhook.events) == (3, 2, ["outage"])
+
+
 def test_one_unreadable_ledger_does_not_hide_the_others(model, promote, bundle, once):
     other = Registered(model.client, "abdomen", model.folder / "other")
     other.promote(other.add())

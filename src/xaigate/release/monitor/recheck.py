@@ -80,6 +80,8 @@ class Recheck:
         )
 
     def _judge(self, subject: Subject, data: PreparedSet, policy: Policy, champion: Subject | None = None) -> Finding:
+        # The gate would hold these against the model, but a lost GPU or a missing plug-in is this host's fault.
+        _ = subject.classifier, policy.build_explainer()
         verdict = judge(subject, data, policy, champion=champion, seed=secrets.randbits(32))
         if self._status(verdict) in ("fail", "inconclusive"):
             log(f"{self.entry.version.uri}: {_doubts(verdict)}. Confirming on more evidence.")
