@@ -41,7 +41,8 @@ def test_the_images_needed_are_those_of_a_power_calculation():
     reach = 1.96 / math.sqrt(20)  # a standard deviation of 1
     check = against("x", Estimate(0.2, 0.2 - reach, 0.2 + reach, 20), 0, "")
     assert check.images_needed == pytest.approx(((1.96 + 0.8416) / 0.2) ** 2, rel=0.03)
-    assert f"About {check.images_needed} images" in check.detail
+    assert f"About {check.images_needed} images" in check.detail and "failing" not in check.detail
+    assert "towards failing" in against("x", Estimate(0.2, 0.2 - reach, 0.2 + reach, 20), 0.3, "").detail
 
 
 def settle(values, persist=True):

@@ -27,6 +27,8 @@ def against(name: str, estimate: Estimate, limit: float, detail: str, *, below: 
         status = "pass"
     elif sign * best <= sign * limit:
         status = "fail"
+    elif sign * estimate.mean < sign * limit:
+        detail += " It leans towards failing."
     return measured(name, status, estimate, limit, detail)
 
 
@@ -41,7 +43,8 @@ def measured(
     if status != "inconclusive":
         return check
     if low is None:
-        return replace(check, detail=f"{detail} Too few patients have a score; it takes {FEWEST_PATIENTS} or more.")
+        lack = f"Too few scores are defined: it takes {FEWEST_PATIENTS} patients, and half of the images."
+        return replace(check, detail=f"{detail} {lack}")
     needed = _images_needed(estimate, limit if clear_of is None else clear_of)
     advice = f"About {needed} images would settle it." if needed else "It is too near the limit for images to settle."
     return replace(check, detail=f"{detail} {advice}", images_needed=needed)
