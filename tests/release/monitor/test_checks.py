@@ -24,6 +24,18 @@ def test_a_champion_is_checked_once_on_its_recorded_policy_and_afresh_when_asked
     assert second["verdict"]["seed"] != first.json["findings"][0]["verdict"]["seed"]
 
 
+def test_the_sanity_check_is_run_again(promote, bundle, once, policy):
+    others = tuple(check for check in policy.waive if check != "sanity")
+    brief = replace(policy, waive=others, sanity_images=4, most_images=4, sanity_samples=40)
+    # Four images settle nothing; under an override that is not confirmed on more.
+    accepted = {"passed": False, "checks": [{"name": "sanity", "status": "inconclusive"}]}
+    promote(bundle, policy=brief.to_json(), override="brief", verdict=accepted)
+    (finding,) = once().json["findings"]
+    (sanity,) = (check for check in finding["verdict"]["checks"] if check["name"] == "sanity")
+    assert sanity["status"] != "waived"
+    assert sanity["detail"].startswith("Likeness")
+
+
 def test_a_bad_version_given_the_alias_by_hand_is_rolled_back(model, promote, bundle, contrary, once, webhook):
     promote(bundle)
     model.move_by_hand(model.add(contrary))
