@@ -62,7 +62,7 @@ def _grounds(entry: "Entry") -> str:
         return "outside the gate"
     grounds = f"override: {entry.override}" if entry.override else "passed"
     waived = [check["name"] for check in (entry.verdict or {}).get("checks", []) if check["status"] == "waived"]
-    return "; ".join(filter(None, [entry.reason, grounds, waived and f"waived: {', '.join(waived)}"]))
+    return "; ".join(filter(None, [entry.reason, grounds, f"waived: {', '.join(waived)}" if waived else None]))
 
 
 COMMANDS = (history, rollback)

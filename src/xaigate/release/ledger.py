@@ -111,7 +111,7 @@ class Ledger:
 
     def _entries(self, state: ModelState) -> list[Entry]:
         stored = Records(self.client, state, "entry").read().values()
-        return [Entry(**fields | {"version": Version(**fields["version"])}) for fields in stored]
+        return [replace(Entry(**fields), version=Version(**fields["version"])) for fields in stored]
 
     def _claim(self, entry: Entry) -> bool:
         return self.records("entry").claim(f"{entry.number:06}", asdict(entry))

@@ -42,7 +42,7 @@ class Alerts:
             return
         # Escaped, or a name such as <!channel> would be a command to Slack.
         plain = html.escape(without_passwords(text)[:LONGEST_TEXT], quote=False)
-        message = {"text": plain, "mrkdwn": False, "xaigate": facts}
+        message: dict[str, Any] = {"text": plain, "mrkdwn": False, "xaigate": facts}
         try:
             answer = requests.post(self.url, json=message, timeout=SECONDS_TO_ANSWER, allow_redirects=False)
         except (requests.RequestException, ValueError) as error:
