@@ -1,6 +1,5 @@
 """From files or phantoms to a validated store."""
 
-import hashlib
 import json
 import tempfile
 from dataclasses import asdict, dataclass
@@ -17,7 +16,7 @@ from xaigate.data.samples import case_sample, load_samples, phantom_sample
 from xaigate.data.settings import DataSettings
 from xaigate.data.shortcuts import Shortcut, measure_shortcuts
 from xaigate.data.spool import Spool
-from xaigate.data.store import DESCRIPTION, FORMAT_VERSION, MANIFEST
+from xaigate.data.store import DESCRIPTION, FORMAT_VERSION, MANIFEST, content_digest
 from xaigate.data.validation import Outcome, load_suite, validate
 
 MANIFEST_COLUMNS = ["id", "label", "split", "group", "has_lesion", "has_organ"]
@@ -54,15 +53,14 @@ def build(folder: Path, name: str, listing: Listing | None, settings: DataSettin
         outcomes = validate(images, suite)
         shortcuts = measure_shortcuts(images)
         _warn(outcomes, shortcuts, notes)
-        pixel_digest = spool.write_store(folder, images)
+        spool.write_store(folder, images)
 
     manifest = images[[*MANIFEST_COLUMNS, *images.filter(regex="^subgroup_")]]
     manifest.to_parquet(folder / MANIFEST, index=False)
-    content = json.dumps([pixel_digest, manifest.to_dict("list")])
     description = {
         "format_version": FORMAT_VERSION,
         "name": name,
-        "digest": hashlib.sha256(content.encode()).hexdigest()[:32],
+        "digest": content_digest(folder),
         "classes": sorted(manifest["label"].unique()),
         "preprocessing": asdict(settings.preprocessing),
         "seed": settings.seed,

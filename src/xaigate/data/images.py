@@ -109,6 +109,8 @@ def deep_pixels(raster: Image.Image, file: BinaryIO) -> np.ndarray | None:
 
     file.seek(0)
     values = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise BadInput("its 16-bit colour could not be decoded")
     opacity = values[..., 3:] / np.float32(2**16 - 1) if values.shape[2] == 4 else 1
     return values[..., 2::-1] * opacity
 

@@ -1,6 +1,7 @@
 """A prepared set: a manifest and memory-mapped pixels, in a folder that names no file and no patient."""
 
 import copy
+import hashlib
 import json
 from functools import cached_property
 from pathlib import Path
@@ -107,6 +108,16 @@ class PreparedSet:
             raise BadInput(damaged) from error
         require(len(array) == rows, damaged)
         return array
+
+
+def content_digest(folder: Path) -> str:
+    """Of the pixels, masks and manifest as they are on disk now; the same in any clone."""
+    arrays = []
+    for name in (PIXELS, *MASKS.values()):
+        with (folder / name).open("rb") as file:
+            arrays.append(hashlib.file_digest(file, "sha256").hexdigest())
+    content = json.dumps([arrays, pd.read_parquet(folder / MANIFEST).to_dict("list")])
+    return hashlib.sha256(content.encode()).hexdigest()[:32]
 
 
 def _read_description(folder: Path) -> dict[str, Any]:

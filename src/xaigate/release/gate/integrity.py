@@ -1,12 +1,8 @@
 """Are the data and the model what they claim to be? Each answer is computed from the bytes."""
 
-import hashlib
-import json
-
 import numpy as np
-import pandas as pd
 
-from xaigate.data.store import MASKS, PIXELS, PreparedSet
+from xaigate.data.store import PreparedSet, content_digest
 from xaigate.errors import BadInput, Refused
 from xaigate.release.gate.evidence import Evidence
 from xaigate.release.gate.verdict import Check
@@ -17,24 +13,8 @@ PARITY_IMAGES = 32
 LEAST_VARIATION = 1e-12
 
 
-def content_digest(data: PreparedSet) -> str | None:
-    """The digest that preparing would give the files as they are now; None if they cannot be read."""
-    arrays = hashlib.sha256()
-    for name in (PIXELS, *MASKS.values()):
-        try:
-            array = np.load(data.folder / name, mmap_mode="r")
-        except (ValueError, EOFError):
-            return None
-        digest = hashlib.sha256(repr(array.shape).encode())
-        for row in array:
-            digest.update(row.tobytes())
-        arrays.update(digest.digest())
-    content = json.dumps([arrays.hexdigest(), pd.read_parquet(data.manifest_path).to_dict("list")])
-    return hashlib.sha256(content.encode()).hexdigest()[:32]
-
-
 def data_integrity(evidence: Evidence) -> Check:
-    if content_digest(evidence.data) != evidence.data.digest:
+    if content_digest(evidence.data.folder) != evidence.data.digest:
         detail = "The set's pixels, masks or manifest have changed since it was validated. Prepare or pull it again."
         return Check("data_integrity", "fail", detail=detail)
     return Check("data_integrity", "pass", detail="The set's bytes are those that passed validation.")
@@ -70,7 +50,7 @@ def training_set(subject: Subject, data: PreparedSet) -> PreparedSet | None:
         found = find_prepared(trained_on, subject.settings.workspace)
     except BadInput:
         return None
-    return in_fold(found, trained_on.fold, trained_on.folds) if content_digest(found) == found.digest else None
+    return in_fold(found, trained_on.fold, trained_on.folds) if content_digest(found.folder) == found.digest else None
 
 
 def seen_in_training(subject: Subject, data: PreparedSet, rows: np.ndarray) -> np.ndarray | None:
