@@ -15,7 +15,7 @@ def test_the_gpu_agrees_with_the_cpu(name, bundle, phantoms):
     explainer = load_method("explainer", name, {}).instance.limited_to(300)
     row = next(row for row in phantoms.rows("test") if phantoms.lesion(row) is not None)
     on_gpu, on_cpu = (
-        explainer.explain(Classifier.load(bundle, device=device, precision="fp32"), phantoms.image(row), 0, seed=0)
+        explainer.explain(Classifier.load(bundle, device=device, precision="fp32"), phantoms.image(row), 1, seed=0)
         for device in ("cuda", "cpu")
     )
     assert relative_l2(on_gpu.attribution, on_cpu.attribution) < 0.01

@@ -67,7 +67,9 @@ class Gradients(Explainer):
         return False
 
     def attribute(self, model: Classifier, image: np.ndarray, target: int, seed: int) -> Explanation:
-        with _turn, torch.inference_mode(False), torch.enable_grad(), warnings.catch_warnings():
+        # On a GPU, TF32 convolutions would move a pixel map by 3–4%.
+        exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+        with _turn, exact, torch.inference_mode(False), torch.enable_grad(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Setting backward hooks")
             if model not in _copies:
                 _copies[model] = Differentiable(model)

@@ -1,7 +1,5 @@
 """A model on CUDA at one batch size, captured over fixed tensors: a new shape would make cuDNN plan again."""
 
-import copy
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
@@ -13,8 +11,11 @@ import torch
 from xaigate.errors import ServiceFailed
 from xaigate.models.graph import BATCH
 from xaigate.scoring.fused import Program
+from xaigate.scoring.half import in_half_precision
 
 PROVIDER = "CUDAExecutionProvider"
+# It logs an error for each cuDNN plan that it tries in vain. Real failures are raised.
+onnxruntime.set_default_logger_severity(4)
 
 
 class Lane(ABC):
@@ -55,7 +56,7 @@ class RuntimeLane(Lane):
             "use_tf32": 0,
             "prefer_nhwc": int(half),
         }
-        serialised = (_in_half_precision(graph) if half else graph).SerializeToString()
+        serialised = (in_half_precision(graph) if half else graph).SerializeToString()
 
         def open_session(captured: bool) -> onnxruntime.InferenceSession:
             providers = [(PROVIDER, tuning | {"enable_cuda_graph": int(captured)})]
@@ -92,11 +93,3 @@ class FusedLane(Lane):
 
     def launch(self) -> None:
         self._captured.replay()
-
-
-def _in_half_precision(graph: onnx.ModelProto) -> onnx.ModelProto:
-    from onnxruntime.transformers.float16 import convert_float_to_float16
-
-    # ONNX Runtime sorts the nodes itself, so the casts that this appends may stay where they are.
-    with warnings.catch_warnings(action="ignore"):
-        return convert_float_to_float16(copy.deepcopy(graph), keep_io_types=True, min_positive_val=1e-12)
