@@ -38,5 +38,11 @@ def test_an_edge_detector_fails(check):
     assert np.nanmin(values(result, "sanity_ssim/6_stem")) == pytest.approx(1)
 
 
+def test_the_verdict_needs_only_the_last_stage(check):
+    whole, last = (check(Lime(scale_kernel=True), images=2, samples=50, curve=curve) for curve in (True, False))
+    assert values(last, "sanity_position_ssim") == values(whole, "sanity_position_ssim")
+    assert values(whole, "sanity_ssim/1_stem") and not values(last, "sanity_ssim/1_stem")
+
+
 def test_two_images_decide_nothing(check):
-    assert check(Edges(), images=2).status == "inconclusive"
+    assert check(Edges(), images=2, curve=False).status == "inconclusive"

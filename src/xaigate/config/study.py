@@ -38,7 +38,8 @@ class Study:
 
     def settings(self, cell: Mapping[str, Any] | None = None) -> Settings:
         """Of a cell; an axis that it leaves out takes its first value."""
-        cell = {axis: next(iter(values), 0) for axis, values in self.axes.items()} | dict(cell or {})
+        first: dict[str, Any] = {axis: next(iter(values), 0) for axis, values in self.axes.items()}
+        cell = first | dict(cell or {})
         overrides = {"tracking.experiment": self.name, "tracking.name": self.name} | self.shared
         overrides |= {"seed": cell["seed"], "train.fold": cell["fold"]}
         for axis, arms in self.arms.items():

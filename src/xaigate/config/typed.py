@@ -32,7 +32,7 @@ def keys_of(kind: Any, prefix: str = "") -> list[str]:
 
 def flatten(tree: Mapping[str, Any], leaves: frozenset[str] = frozenset(), prefix: str = "") -> dict[str, Any]:
     """Nested mappings to dotted keys. A mapping at one of `leaves` is a value."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in tree.items():
         key = f"{prefix}{name}"
         flat |= flatten(value, leaves, f"{key}.") if isinstance(value, dict) and key not in leaves else {key: value}

@@ -68,7 +68,8 @@ def sanity_check(
     reseeded = [replace(case, seed=image_seed(case.seed, "again")) for case in cases]
     compare("_reseeded", list(explainer.explain_all(model, reseeded)))
     stages = stages[:: 1 if settings.order == "input_first" else -1]
-    for depth in track(range(1, len(stages) + 1), "Randomising", len(stages)):
+    depths = range(1 if settings.curve else len(stages), len(stages) + 1)
+    for depth in track(depths, "Randomising", len(depths)):
         # The verdict rests on the last stage. There each image gets a network of its own, or the interval would
         # hold for one lucky draw only. The first image's draw is the cascade's.
         batches = [[case] for case in cases] if depth == len(stages) else [list(cases)]

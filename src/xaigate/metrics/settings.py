@@ -10,6 +10,7 @@ class SanitySettings:
     images: int = 10  # 0 skips the check
     samples: int = 250  # the most model calls an explanation
     order: Literal["input_first", "output_first"] = "input_first"
+    curve: bool = True  # false skips the stages before the last, which alone decides the verdict
 
     def __post_init__(self) -> None:
         require(self.images >= 0, f"sanity.images cannot be negative: {self.images}.")

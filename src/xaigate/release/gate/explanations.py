@@ -51,7 +51,7 @@ def sanity(evidence: Evidence, persist: bool) -> Check:
             cases,
             list(evidence.groups(rows)),
             calibration,
-            SanitySettings(len(rows), policy.sanity_samples),
+            SanitySettings(len(rows), policy.sanity_samples, curve=False),
             {case.id: evidence.top_area for case in cases},
         )
         for row, scores in zip(rows, result.scores, strict=True):
