@@ -69,7 +69,7 @@ def load_method(group: str, name: str, overrides: Mapping[str, Any]) -> Method:
     for key, value in overrides.items():
         if key not in options:
             fault = unknown("setting", f"{group}.{key}", (f"{group}.{option}" for option in options))
-            raise BadInput(f"{group}={name} has no such option. {fault}")
+            raise BadInput(f"Cannot set {group}.{key}={value}: {group}={name} has no such option. {fault}")
         # A user's class may write `share: float = 1`, so only its annotation can say what fits.
         checkable = isinstance(options[key], float | int) and value is not None and name != path
         options[key] = typed(type(options[key]), value, f"{group}.{key}") if checkable else value
