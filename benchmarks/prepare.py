@@ -23,6 +23,7 @@ from xaigate.machine import cores
 SIDE = 299
 STORED_SIDE = 224
 COPY_EVERY = 100
+MOST_FOR_PEER = 50_000  # the loop is plainly linear, and slow
 SUITE = Path(__file__).parents[1] / "conf" / "expectations" / "default.yaml"
 
 PREPARE = """
@@ -94,12 +95,12 @@ def main() -> None:
         seconds, gigabytes, printed = measure(PREPARE, root, workspace, SUITE)
         unchanged, _, _ = measure(PREPARE, root, workspace, SUITE)
         shutil.rmtree(workspace / "prepare")
-        peer, _, _ = measure(PILLOW_LOOP, root, workspace / "pixels")
+        peer = f"{measure(PILLOW_LOOP, root, workspace / 'pixels')[0]:.1f} s" if count <= MOST_FOR_PEER else ""
         shutil.rmtree(workspace)
         found = json.loads(printed)
         joined = f"{found['images'] - found['groups']:,} of {count // COPY_EVERY:,}"
         print(
-            f"| {count:,} | {seconds:.1f} s | {gigabytes:.2f} GB | {unchanged:.1f} s | {joined} | {peer:.1f} s |",
+            f"| {count:,} | {seconds:.1f} s | {gigabytes:.2f} GB | {unchanged:.1f} s | {joined} | {peer} |",
             flush=True,
         )
 
