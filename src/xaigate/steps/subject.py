@@ -107,7 +107,7 @@ def find_prepared(wanted: TrainedOn, workspace: Path) -> PreparedSet:
         ]
         return next((path.parent for path in descriptions if read_json(path)["digest"] == wanted.digest), None)
 
-    if not search() and Path("dvc.lock").is_file() and not (DVC_FOLDER / "prepare").exists():
+    if not search() and Path("dvc.lock").is_file():
         say("Pulling the prepared set from the DVC remote.")
         subprocess.run([sys.executable, "-m", "dvc", "pull", "prepare"], stdout=subprocess.DEVNULL, check=False)
     if folder := search():

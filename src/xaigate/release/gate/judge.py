@@ -10,6 +10,7 @@ from xaigate.release.gate import explanations, integrity, performance, shortcuts
 from xaigate.release.gate.evidence import Evidence
 from xaigate.release.gate.policy import Policy
 from xaigate.release.gate.verdict import Check, Verdict
+from xaigate.scoring.device import torch_device
 from xaigate.steps.subject import Subject
 
 # Every number rests on these two, and a model without usable outputs has nothing to explain.
@@ -21,6 +22,7 @@ def judge(
     subject: Subject, data: PreparedSet, policy: Policy, *, champion: Subject | None = None, seed: int = 0
 ) -> Verdict:
     """`data` is the set as `data_for(subject)` gives it; only its validation split is judged."""
+    torch_device(subject.settings.device)  # a missing GPU is bad input, not a fault of the model
     evidence = Evidence(subject, data, policy, seed)
     checks: list[Check] = []
 
