@@ -3,9 +3,11 @@
 import textwrap
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from numpy.typing import ArrayLike
 
 # Okabe and Ito's palette without its yellow, which is faint on white. The baseline, always first, is dark grey.
 COLOURS = ("#444444", "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
@@ -41,3 +43,10 @@ def panels(count: int, *, columns: int = 3, width: float = 3.6, height: float = 
         panel.set_axisbelow(True)
         panel.tick_params(labelsize=9)
     return figure, axes
+
+
+def tame_spikes(panel: Axes, values: ArrayLike) -> None:
+    """A log scale where one wild epoch would flatten the rest of a curve."""
+    values = np.asarray(values, dtype=float)
+    if values.min() > 0 and values.max() > 20 * np.median(values):
+        panel.set_yscale("log")

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from xaigate.plots.style import panels, plain, series_style
+from xaigate.plots.style import panels, plain, series_style, tame_spikes
 
 CURVES = {
     "Loss": {"train_loss": "training", "val_loss": "validation"},
@@ -25,6 +25,7 @@ def curves_figure(curves: pd.DataFrame) -> Figure:
         for position, column in enumerate(column for column in lines if column in curves):
             panel.plot(curves["epoch"], curves[column], label=lines[column], markersize=3, **series_style(position + 1))
         panel.set(title=title, xlabel="Epoch")
+        tame_spikes(panel, curves.filter(list(lines)))
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         if len(lines) > 1:
             panel.legend(frameon=False)
