@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from xaigate.plots.style import CHANCE, panels, plain, series_style
+from xaigate.plots.style import CHANCE, panels, plain, series_style, tame_spikes
 
 Panels = Mapping[str, pd.DataFrame]
 REFERENCES: dict[str, tuple[str, dict[str, Any]]] = {
@@ -57,6 +57,7 @@ def learning_figure(tables: Panels, arms: Sequence[str]) -> Figure:
             panel.plot(curve.index, curve["mean"], markevery=max(len(curve) // 8, 1), markersize=4, **style)
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         panel.set_xlabel("Epoch", fontsize=9)
+        tame_spikes(panel, table["value"])
         panel.set_title(title, fontsize=10)
     add_legend(figure, arm_keys(tables, arms))
     return figure
