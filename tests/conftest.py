@@ -17,6 +17,13 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 SMALL = {"data.size": 64, "data.phantoms.count": 300, "model": "mobilenet", "train.epochs": 3, "device": "cpu"}
 
 
+def pytest_configure():
+    import torch
+
+    if not torch.cuda.is_available():
+        os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is first imported
+
+
 @dataclass
 class Outcome:
     code: int

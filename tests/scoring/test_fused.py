@@ -1,7 +1,5 @@
 """The fused backend against torch in fp32. Without a GPU its kernel runs in Triton's interpreter."""
 
-import os
-
 import numpy as np
 import pytest
 import torch
@@ -17,8 +15,6 @@ from xaigate.scoring.fused import Program
 from xaigate.scoring.operations import Unsupported
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-if DEVICE == "cpu":
-    os.environ["TRITON_INTERPRET"] = "1"
 
 
 def small(kind):

@@ -79,7 +79,9 @@ def test_the_ui_compares_runs_and_shows_the_report(cli, study, project, page):  
                 page.get_by_text(text).first.wait_for()
 
             page.goto(f"{url}&compareRunsMode=CHART")
-            page.wait_for_function("[...document.images].filter(i => i.naturalWidth == 224).length >= 4")
+            page.wait_for_function(
+                "[...document.images].filter(i => i.src.startsWith('blob:') && i.naturalWidth).length >= 4"
+            )
 
             report = runs("compare")[0].info
             page.goto(
