@@ -245,7 +245,7 @@ class Classifier:
                 if CudaRunner.provider not in onnxruntime.get_available_providers():
                     raise ServiceFailed("The installed ONNX Runtime has no CUDA provider; install onnxruntime-gpu.")
                 return CudaRunner(self._graph, self.size, len(self.classes), self._precision, self._backend)
-            except (ServiceFailed, RuntimeError) as error:
+            except Exception as error:  # ONNX Runtime's errors share no base class
                 if self._device == "cuda":
                     raise ServiceFailed(f"device=cuda failed: {error}") from error
                 say(f"Scoring on the CPU. {error}")

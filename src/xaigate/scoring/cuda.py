@@ -77,18 +77,21 @@ class CudaRunner:
 
     def _choose(self, job: Perturbations) -> Path:
         """Half precision, fused or not, must give the attributions of the ONNX graph in fp32."""
-        path: Path = "fused" if self._fuse and self._can_fuse() else "fp16"
+        candidates: tuple[Path, ...] = ("fused", "fp16") if self._fuse else ("fp16",)
+        path = next(filter(self._starts, candidates), None)
+        if path is None:
+            return "fp32"
         error = attribution_error(job, partial(self._perturbed, path="fp32"), partial(self._perturbed, path=path))
         return path if error < TOLERANCE else "fp32"
 
-    def _can_fuse(self) -> bool:
+    def _starts(self, path: Path) -> bool:
         try:
-            self._lane(1, "fused")
-        except (Unsupported, ImportError, RuntimeError) as error:  # no Triton, or no C compiler for it
-            if self._asked_backend == "fused":
+            self._lane(1, path)
+        except Exception as error:  # an operator without such a kernel, no Triton, or no C compiler for it
+            if path == self._asked_backend:
                 raise BadInput(f"backend=fused cannot run this model: {error}. Use backend=auto.") from error
             if not isinstance(error, Unsupported):
-                say(f"The fused backend did not start, so ONNX Runtime scores: {error}")
+                say(f"Scoring without the {path} path, which did not start: {error}")
             return False
         return True
 
