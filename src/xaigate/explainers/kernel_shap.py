@@ -1,38 +1,21 @@
 """Kernel SHAP over segments (Lundberg and Lee 2017), sampled in complementary pairs (Covert and Lee 2021)."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import comb
 
 from xaigate.errors import require
 from xaigate.explainers.base import Explanation
-from xaigate.explainers.segmented import Segmented
+from xaigate.explainers.segmented import Sampled
 from xaigate.scoring.classifier import Classifier
-
-FEWEST_SAMPLES, MOST_SAMPLES = 10, 1_000_000
 
 
 @dataclass(frozen=True)
-class KernelShap(Segmented):
+class KernelShap(Sampled):
     """Shapley values of the segments, which add up to f(image) − f(all hidden). Exact where 2^segments ≤ `samples`."""
 
     samples: int = 1024
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(
-            FEWEST_SAMPLES <= self.samples <= MOST_SAMPLES,
-            f"explainer.samples must be from {FEWEST_SAMPLES} to {MOST_SAMPLES:,}, not {self.samples}.",
-        )
-
-    @property
-    def calls(self) -> int:
-        return self.samples
-
-    def limited_to(self, calls: int) -> Self:
-        return replace(self, samples=min(self.samples, calls))
 
     def attribute(self, model: Classifier, image: np.ndarray, target: int, seed: int) -> Explanation:
         segments = self.segment(image)

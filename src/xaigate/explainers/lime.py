@@ -1,26 +1,24 @@
 """LIME for images (Ribeiro, Singh and Guestrin 2016)."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 
 from xaigate.errors import require
 from xaigate.explainers import surrogate
 from xaigate.explainers.base import Explanation
-from xaigate.explainers.segmented import Segmented
+from xaigate.explainers.segmented import Sampled
 from xaigate.scoring.classifier import Classifier
 
-FEWEST_SAMPLES, MOST_SAMPLES = 10, 1_000_000
 # Below this standard deviation of the probability there is nothing to fit, and R² would flatter.
 LEAST_VARIATION = 1e-5
 
 
 @dataclass(frozen=True)
-class Lime(Segmented):
+class Lime(Sampled):
     """With the defaults, `explain(seed=s)` equals lime's `LimeImageExplainer(random_state=s)`."""
 
-    samples: int = 1000
     features: int | None = None  # segments in the surrogate; None keeps all
     selection: surrogate.Selection = "auto"
     estimator: Literal["classic"] = "classic"
@@ -28,21 +26,10 @@ class Lime(Segmented):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(
-            FEWEST_SAMPLES <= self.samples <= MOST_SAMPLES,
-            f"explainer.samples must be from {FEWEST_SAMPLES} to {MOST_SAMPLES:,}, not {self.samples}.",
-        )
         require(self.features is None or self.features > 0, "explainer.features must be positive, or null for all.")
         require(self.selection in ("auto", "lasso"), f"explainer.selection is auto or lasso, not {self.selection!r}.")
         require(self.estimator == "classic", f"explainer.estimator must be classic, not {self.estimator!r}.")
         require(self.engine in ("fast", "reference"), f"explainer.engine is fast or reference, not {self.engine!r}.")
-
-    @property
-    def calls(self) -> int:
-        return self.samples
-
-    def limited_to(self, calls: int) -> Self:
-        return replace(self, samples=min(self.samples, calls))
 
     def attribute(self, model: Classifier, image: np.ndarray, target: int, seed: int) -> Explanation:
         segments = self.segment(image)

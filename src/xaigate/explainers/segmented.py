@@ -1,8 +1,8 @@
 """What the explainers that hide segments share: how an image is cut, and what replaces a hidden part."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import dataclass, replace
+from typing import Literal, Self, get_args
 
 import numpy as np
 
@@ -24,6 +24,7 @@ Fill = Literal["mean", "constant", "blur"]
 
 REFERENCE_SIZE = 224
 FEWEST_SEGMENTS, MOST_SEGMENTS = 2, 4096
+FEWEST_SAMPLES, MOST_SAMPLES = 10, 1_000_000
 COUNTED = {"slic": slic_segments, "felzenszwalb": felzenszwalb_segments, "grid": grid_segments}
 SEGMENTERS = ("quickshift", *COUNTED)
 
@@ -94,3 +95,24 @@ class Segmented(Explainer):
             found = resolve(found, "explainer.segmenter")
         require(callable(found), f"explainer.segmenter must name a function, and {self.segmenter} is none.")
         return found
+
+
+@dataclass(frozen=True)
+class Sampled(Segmented):
+    """Scores `samples` sets of hidden segments an image."""
+
+    samples: int = 1000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(
+            FEWEST_SAMPLES <= self.samples <= MOST_SAMPLES,
+            f"explainer.samples must be from {FEWEST_SAMPLES} to {MOST_SAMPLES:,}, not {self.samples}.",
+        )
+
+    @property
+    def calls(self) -> int:
+        return self.samples
+
+    def limited_to(self, calls: int) -> Self:
+        return replace(self, samples=min(self.samples, calls))

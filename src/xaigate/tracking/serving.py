@@ -16,7 +16,8 @@ from PIL import Image
 from xaigate.data.images import read_image
 from xaigate.errors import BadInput, require, unknown
 from xaigate.explainers.base import Explainer
-from xaigate.explainers.lime import FEWEST_SAMPLES, Lime
+from xaigate.explainers.lime import Lime
+from xaigate.explainers.segmented import FEWEST_SAMPLES
 from xaigate.explainers.shap import Shap
 from xaigate.plots.overlays import overlay
 from xaigate.scoring.classifier import Classifier
