@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo lint test stack-test bench constraints
+.PHONY: install demo lint test slow-test stack-test bench constraints
 
 install: .venv/.installed
 
@@ -21,7 +21,10 @@ lint: install
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow'
+
+slow-test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 .venv/.server: .venv/.installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[server]'

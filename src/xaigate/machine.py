@@ -1,7 +1,8 @@
 """What this process may use."""
 
-import os
-
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The least of the CPU affinity, the cgroup's CPU quota and the environment variable LOKY_MAX_CPU_COUNT."""
+    import joblib
+
+    return joblib.cpu_count()
