@@ -17,6 +17,7 @@ explainers:  # the refined ones reuse lime's model calls
   canny: {use: refined_lime, detector: canny}
   laplace: {use: refined_lime, detector: laplace}
   otsu: {use: refined_lime, detector: otsu}
+explainer.estimator: classic
 evaluate:
   images: 60  # of each fold
   annotated: true

@@ -14,9 +14,9 @@ from xaigate.stats.classification import (
     classification_scores,
     confusion,
     decide,
-    operating_threshold,
     subgroup_estimates,
 )
+from xaigate.stats.decisions import operating_threshold
 from xaigate.stats.intervals import estimate_mean
 from xaigate.stats.ranking import ranking_scores
 

@@ -6,6 +6,8 @@ from typing import Protocol
 import numpy as np
 import torch
 
+from xaigate.data.geometry import centre
+from xaigate.data.store import PreparedSet
 from xaigate.errors import require
 
 
@@ -17,6 +19,14 @@ class Batch:
     labels: torch.Tensor  # int64, N
     partners: torch.Tensor | None = None  # int64, N: the labels of the images that were mixed in
     share: float = 1.0
+    uncropped: torch.Tensor | None = None  # `images` with the margin of data.resize around them, for random crops
+
+
+def training_batch(data: PreparedSet, rows: np.ndarray, device: str = "cpu") -> Batch:
+    labels = torch.tensor(data.labels[rows]).to(device, non_blocking=True)
+    stored = torch.tensor(data.uncropped[rows]).to(device, non_blocking=True).permute(0, 3, 1, 2).float()
+    kept = centre(stored.shape[-1], data.preprocessing.size)
+    return Batch(stored[..., kept, kept], labels, uncropped=stored)
 
 
 class Augmentation(Protocol):

@@ -38,7 +38,7 @@ def build(folder: Path, name: str, listing: Listing | None, settings: DataSettin
     notes = Notes()
     suite = load_suite(expectations)
     with tempfile.TemporaryFile(dir=folder) as file:
-        spool = Spool(file, settings.size)
+        spool = Spool(file, settings.preprocessing)
         if listing:
             read = partial(case_sample, root=listing.root, settings=settings)
             files, signatures = load_samples(find_cases(listing, settings, notes), read, spool, settings, notes)
@@ -58,11 +58,11 @@ def build(folder: Path, name: str, listing: Listing | None, settings: DataSettin
     manifest = images[[*MANIFEST_COLUMNS, *images.filter(regex="^subgroup_")]]
     manifest.to_parquet(folder / MANIFEST, index=False)
     description = {
-        "format_version": FORMAT_VERSION,
+        "format_version": FORMAT_VERSION if settings.preprocessing.resize else 1,
         "name": name,
         "digest": content_digest(folder),
         "classes": sorted(manifest["label"].unique()),
-        "preprocessing": asdict(settings.preprocessing),
+        "preprocessing": settings.preprocessing.to_json(),
         "seed": settings.seed,
         "val_share": settings.val_share,
         "validated": True,

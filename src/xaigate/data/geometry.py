@@ -1,5 +1,6 @@
 """The one geometry that images and their masks share."""
 
+import numpy as np
 from PIL import Image
 
 from xaigate.data.settings import MAX_SIZE, Aspect
@@ -20,6 +21,21 @@ SIDEWAYS = (5, 6, 7, 8)
 def turn(image: Image.Image, orientation: int) -> Image.Image:
     """Apply an EXIF orientation."""
     return image.transpose(TURNS[orientation]) if orientation in TURNS else image
+
+
+def centre(side: int, size: int | None) -> slice:
+    """The middle `size` of `side` rows or columns, placed as torchvision's CenterCrop places them; None is all."""
+    if size is None:
+        return slice(None)
+    require(1 <= size <= side, f"The size must be from 1 to resize ({side}), not {size}.")
+    start = round((side - size) / 2)
+    return slice(start, start + size)
+
+
+def crop_centre(pixels: np.ndarray, size: int | None) -> np.ndarray:
+    """Of a square H×W or H×W×C array."""
+    kept = centre(len(pixels), size)
+    return np.ascontiguousarray(pixels[kept, kept])
 
 
 def fit(image: Image.Image, size: int | None, aspect: Aspect, frame: tuple[int, int] | None = None) -> Image.Image:

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from xaigate.data.geometry import fit, turn
+from xaigate.data.geometry import crop_centre, fit, turn
 from xaigate.data.intensity import MAX_PIXELS, require_decodable, to_eight_bits, window_range
 from xaigate.data.settings import Aspect, Window
 from xaigate.errors import BadInput
@@ -32,13 +32,19 @@ class Decoded:
 
 
 def read_image(
-    source: Source, size: int | None = None, *, aspect: Aspect = "stretch", window: Window | None = None
+    source: Source,
+    size: int | None = None,
+    *,
+    aspect: Aspect = "stretch",
+    window: Window | None = None,
+    resize: int | None = None,
 ) -> np.ndarray:
     """A PNG, JPEG, TIFF, BMP or DICOM file as uint8, H×W×3; `size=None` keeps its size.
 
-    `window` is (centre, width), for DICOM and other images of more than 8 bits.
+    `window` is (centre, width), for DICOM and other images of more than 8 bits. With `resize`, the image is brought to
+    that size first and `size` is cut from its centre.
     """
-    return np.array(fit(decode(source, window).image, size, aspect).convert("RGB"))
+    return crop_centre(np.array(fit(decode(source, window).image, resize or size, aspect).convert("RGB")), size)
 
 
 def decode(source: Source, window: Window | None = None) -> Decoded:

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from xaigate.data.geometry import fit, turn
+from xaigate.data.geometry import crop_centre, fit, turn
 from xaigate.data.images import DEEP_MODES, Source, open_raster, opened, over_black
 from xaigate.data.settings import Aspect
 
@@ -11,9 +11,11 @@ MAX_LABELS = 16
 """With more grey levels than this, a mask has soft edges rather than a level per structure."""
 
 
-def read_mask(source: Source, size: int | None = None, *, aspect: Aspect = "stretch") -> np.ndarray:
+def read_mask(
+    source: Source, size: int | None = None, *, aspect: Aspect = "stretch", resize: int | None = None
+) -> np.ndarray:
     """A mask image as bool, H×W: true wherever it is not black."""
-    return fit_mask(turn(*decode_mask(source)), size, aspect)
+    return crop_centre(fit_mask(turn(*decode_mask(source)), resize or size, aspect), size)
 
 
 def decode_mask(source: Source) -> tuple[Image.Image, int]:

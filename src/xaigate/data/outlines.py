@@ -33,7 +33,7 @@ def outline(
             mask = turn(mask, own_orientation if own_orientation > 1 else _turn_needed(mask.size, image, settings))
         if _lies_across(mask.size, image.image.size):
             raise BadInput(f"{path}: its mask or annotation is turned by a quarter against the image")
-        masks.append(fit_mask(mask, settings.size, settings.aspect, image.image.size))
+        masks.append(fit_mask(mask, settings.preprocessing.stored_size, settings.aspect, image.image.size))
     return np.logical_or.reduce(masks) if masks else None
 
 
@@ -43,7 +43,7 @@ def _drawn(drawing: Drawing, image: Decoded, settings: DataSettings) -> Image.Im
     )
     width, height = image.image.size
     frame = drawing.size or ((height, width) if orientation in SIDEWAYS else (width, height))
-    return turn(draw(drawing.regions, frame, max(CANVAS, 2 * settings.size)), orientation)
+    return turn(draw(drawing.regions, frame, max(CANVAS, 2 * settings.preprocessing.stored_size)), orientation)
 
 
 def _turn_needed(size: tuple[int, int] | None, image: Decoded, settings: DataSettings, upright: bool = False) -> int:

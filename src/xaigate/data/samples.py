@@ -15,7 +15,7 @@ from PIL import Image
 
 from xaigate.data.cases import Case, Notes
 from xaigate.data.duplicates import SIDE, signature
-from xaigate.data.geometry import fit
+from xaigate.data.geometry import crop_centre, fit
 from xaigate.data.images import Decoded, decode
 from xaigate.data.outlines import outline
 from xaigate.data.phantoms import draw_phantom
@@ -31,7 +31,7 @@ COLUMNS = "id path label split patient format mode width height contrast channel
 
 @dataclass
 class Sample:
-    """`pixels` (H×W×C) and the masks are at the stored size; the rest describes the original."""
+    """`pixels` (H×W×C) are at the stored size and the masks at the network's; the rest describes the original."""
 
     case: Case
     id: str
@@ -56,7 +56,8 @@ def _sample(
     image = decoded.image
     if settings.dicom_patients:
         case.patient = case.patient or decoded.patient
-    pixels = np.atleast_3d(np.asarray(fit(image, settings.size, settings.aspect)))
+    pixels = np.atleast_3d(np.asarray(fit(image, settings.preprocessing.stored_size, settings.aspect)))
+    lesion, organ = (None if mask is None else crop_centre(mask, settings.size) for mask in (lesion, organ))
     traits = (decoded.format, decoded.mode, *image.size)
     return Sample(case, image_id(image), traits, decoded.orientation > 1, signature(image), pixels, lesion, organ)
 
@@ -69,7 +70,7 @@ def case_sample(case: Case, root: Path, settings: DataSettings) -> Sample:
 
 
 def phantom_sample(index: int, settings: DataSettings) -> Sample:
-    phantom = draw_phantom(index, settings.phantoms, settings.size, settings.seed)
+    phantom = draw_phantom(index, settings.phantoms, settings.preprocessing.stored_size, settings.seed)
     case = Case(f"phantom-{index:07}", phantom.label, patient=str(phantom.patient))
     return _sample(
         case, Decoded(Image.fromarray(phantom.image), "phantom", "L"), phantom.lesion, phantom.organ, settings

@@ -1,8 +1,8 @@
 """What to prepare, and how. Imports stay light: bad settings are refused before anything heavy is loaded."""
 
 import re
-from dataclasses import dataclass, field, fields
-from typing import Literal, get_args
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal, get_args
 
 from xaigate.errors import BadInput, require
 
@@ -17,11 +17,15 @@ MAX_SIZE = 4096
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Everything needed to turn a file into the stored pixels. `window` is (centre, width)."""
+    """Everything needed to turn a file into the network's input, of `size` × `size`. `window` is (centre, width).
+
+    With `resize`, the image is first brought to that larger size, and the input is its centre.
+    """
 
     size: int = 224
     aspect: Aspect = "stretch"
     window: Window | None = None
+    resize: int | None = None
 
     def __post_init__(self) -> None:
         require(16 <= self.size <= MAX_SIZE, f"data.size must be from 16 to {MAX_SIZE}, not {self.size}.")
@@ -32,6 +36,25 @@ class Preprocessing:
                 f"data.window must be [centre,width] with a width above 1, not {list(self.window)}.",
             )
             object.__setattr__(self, "window", tuple(self.window))
+        require(
+            self.size <= self.stored_size <= MAX_SIZE,
+            f"data.resize must be from data.size ({self.size}) to {MAX_SIZE}, or null for no crop, not {self.resize}.",
+        )
+        if self.resize == self.size:
+            object.__setattr__(self, "resize", None)
+
+    @property
+    def stored_size(self) -> int:
+        return self.size if self.resize is None else self.resize
+
+    def shrinks_to(self, other: "Preprocessing") -> bool:
+        """Whether `other` shows the same part of a file in the same way, in fewer pixels."""
+        same_part = self.size * other.stored_size == other.size * self.stored_size
+        return same_part and (self.aspect, self.window) == (other.aspect, other.window) and other.size < self.size
+
+    def to_json(self) -> dict[str, Any]:
+        """Format 1 has no `resize`, and is still written wherever it is enough."""
+        return {name: value for name, value in asdict(self).items() if name != "resize" or value}
 
 
 @dataclass(frozen=True)
@@ -74,6 +97,7 @@ class DataSettings:
     size: int = 224
     aspect: Aspect = "stretch"
     window: Window | None = None
+    resize: int | None = None
 
     images: Names = ()
     exclude: Names = ()
@@ -143,7 +167,7 @@ class DataSettings:
 
     @property
     def preprocessing(self) -> Preprocessing:
-        return Preprocessing(self.size, self.aspect, self.window)
+        return Preprocessing(self.size, self.aspect, self.window, self.resize)
 
     def require_source(self) -> None:
         """Not part of construction, as a preset is loaded before the root is laid over it."""

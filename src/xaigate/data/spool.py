@@ -8,12 +8,13 @@ from typing import BinaryIO
 import numpy as np
 import pandas as pd
 
+from xaigate.data.settings import Preprocessing
 from xaigate.data.store import MASKS, PIXELS
 
 
 class Spool:
-    def __init__(self, file: BinaryIO, size: int) -> None:
-        self.file, self.size = file, size
+    def __init__(self, file: BinaryIO, preprocessing: Preprocessing) -> None:
+        self.file, self.size, self.stored_size = file, preprocessing.size, preprocessing.stored_size
 
     def add(self, array: np.ndarray) -> int:
         """Keep a uint8 array, and return where."""
@@ -29,7 +30,7 @@ class Spool:
 
         Several masks of one image are united. The files are streamed, as mapped pages would count as memory in use.
         """
-        shape = (self.size, self.size, int(images["channels"].max()))
+        shape = (self.stored_size, self.stored_size, int(images["channels"].max()))
         pixels = (
             np.ascontiguousarray(np.broadcast_to(self._read(offset, (*shape[:2], own)), shape))
             for offset, own in zip(images["offset"], images["channels"], strict=True)

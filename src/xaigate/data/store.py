@@ -10,16 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from xaigate.data.geometry import centre
 from xaigate.data.settings import SPLITS, Preprocessing
 from xaigate.data.splits import fold_split
 from xaigate.errors import BadInput, require, unknown
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 adds the crop; a set without one is written as 1
 DESCRIPTION = "dataset.json"
 MANIFEST = "manifest.parquet"
 PIXELS = "pixels.npy"
 MASKS = {"lesion": "lesions.npy", "organ": "organs.npy"}
-"""One bit a pixel, and only for the rows that have such a mask."""
+"""One bit a pixel, and only for the rows that have such a mask. Masks are stored cropped, so even with no rows their
+shape puts the crop into the digest."""
 REPORT = "report.html"
 REPORT_WITHOUT_IMAGES = "report_without_images.html"
 
@@ -48,7 +50,7 @@ class PreparedSet:
 
     def __getstate__(self) -> dict[str, Any]:
         # A worker maps the files again instead of being sent their contents.
-        return {name: value for name, value in vars(self).items() if name not in ("pixels", "_masks")}
+        return {name: value for name, value in vars(self).items() if name not in ("pixels", "uncropped", "_masks")}
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -57,7 +59,13 @@ class PreparedSet:
 
     @cached_property
     def pixels(self) -> np.ndarray:
-        """Read-only uint8, N×H×W×C, with one channel when every image is grey."""
+        """What the network sees: read-only uint8, N×H×W×C, with one channel when every image is grey."""
+        kept = centre(self.preprocessing.stored_size, self.preprocessing.size)
+        return self.uncropped[:, kept, kept]
+
+    @cached_property
+    def uncropped(self) -> np.ndarray:
+        """`pixels` with the margin that the crop takes off, if there is one."""
         return self._mapped(PIXELS, len(self))
 
     def rows(self, split: str) -> np.ndarray:

@@ -14,7 +14,7 @@ from xaigate.models.settings import COLOUR_MIXES, ModelSettings, StockModel
 if TYPE_CHECKING:
     from xaigate.models.network import Network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 adds the crop and the answer "unknown"; a bundle with neither is written as 1
 DESCRIPTION, WEIGHTS, GRAPH = "bundle.json", "weights.safetensors", "model.onnx"
 
 
@@ -71,9 +71,10 @@ class Bundle:
         model = self.model
         if isinstance(model, ModelSettings):
             model = replace(model, weights=Path(model.weights).name)
+        plain = self.signature.preprocessing.resize is None and self.signature.unknown_below is None
         description = {
-            "format_version": FORMAT_VERSION,
-            "signature": asdict(self.signature),
+            "format_version": 1 if plain else FORMAT_VERSION,
+            "signature": self.signature.to_json(),
             "model": asdict(model) if model else None,
             "data": asdict(self.data) if self.data else None,
         }

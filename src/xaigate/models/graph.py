@@ -13,11 +13,13 @@ from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from xaigate.data.settings import Preprocessing
 from xaigate.errors import BadInput, require
+from xaigate.stats.decisions import answered, decide
 
 INPUT, OUTPUT, BATCH = "pixels", "logits", "batch"
 OWN = "xaigate."  # starts the name of every value that xaigate adds to a graph
 MOST_BYTES = 2_000_000_000  # a graph is one protobuf message
 METADATA_KEY = "xaigate"
+UNKNOWN = "unknown"
 Activation = Literal["softmax", "sigmoid"]
 
 
@@ -29,6 +31,7 @@ class Signature:
     preprocessing: Preprocessing
     activation: Activation = "softmax"
     threshold: float | None = None  # two classes: predict the second from this probability up
+    unknown_below: float | None = None  # the answer is UNKNOWN where the predicted class has a lower probability
 
     def __post_init__(self) -> None:
         require(len(set(self.classes)) == len(self.classes) > 1, "A classifier needs two or more distinct classes.")
@@ -36,7 +39,18 @@ class Signature:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         preprocessing = {key: tuple(v) if isinstance(v, list) else v for key, v in stored["preprocessing"].items()}
-        return cls(tuple(stored["classes"]), Preprocessing(**preprocessing), stored["activation"], stored["threshold"])  # type: ignore[arg-type]
+        decision = stored["activation"], stored["threshold"], stored.get("unknown_below")
+        return cls(tuple(stored["classes"]), Preprocessing(**preprocessing), *decision)  # type: ignore[arg-type]
+
+    def to_json(self) -> dict[str, Any]:
+        stored = asdict(self) | {"preprocessing": self.preprocessing.to_json()}
+        return {name: value for name, value in stored.items() if name != "unknown_below" or value is not None}
+
+    def answers(self, probabilities: ArrayLike) -> list[str]:
+        """For N×classes probabilities: each image's predicted class, or UNKNOWN."""
+        predicted = decide(probabilities, self.threshold)
+        sure = answered(probabilities, predicted, self.unknown_below)
+        return [self.classes[index] if known else UNKNOWN for index, known in zip(predicted, sure, strict=True)]
 
 
 def activate(logits: np.ndarray, activation: Activation) -> np.ndarray:
@@ -54,7 +68,7 @@ def fixed_batch(graph: onnx.ModelProto) -> int | None:
 
 
 def sign(graph: onnx.ModelProto, signature: Signature) -> None:
-    onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(asdict(signature))})
+    onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(signature.to_json())})
 
 
 def signature_of(graph: onnx.ModelProto) -> Signature | None:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xaigate.errors import require
+from xaigate.stats.decisions import decide
 from xaigate.stats.intervals import Estimate, estimate
 from xaigate.stats.jackknife import Jackknife, average, jackknife_ratio, number_groups
 from xaigate.stats.ranking import RANKING_SCORES, SENSITIVITY_FLOOR, ranking_scores
@@ -14,38 +15,10 @@ SCORES = ("accuracy", "balanced_accuracy", "f1", "precision", "recall", "specifi
 BLOCKS = 50  # a ranking score costs a pass over all images for each part left out, so groups go in blocks
 
 
-def decide(probabilities: ArrayLike, threshold: float | None = None) -> np.ndarray:
-    """The most probable class; or, for two classes and a threshold, class 1 where its probability reaches it."""
-    table = np.asarray(probabilities, dtype=float)
-    if threshold is None:
-        return table.argmax(axis=-1)
-    require(table.shape[-1] == 2, f"A threshold needs two classes, not {table.shape[-1]}.")
-    return (table[..., 1] >= threshold).astype(np.int64)
-
-
 def confusion(labels: ArrayLike, predicted: ArrayLike, n_classes: int) -> np.ndarray:
     """Counts with the true class in rows and the predicted class in columns."""
     cells = np.ravel_multi_index((np.asarray(labels, int), np.asarray(predicted, int)), (n_classes, n_classes))
     return np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
-
-
-def operating_threshold(labels: ArrayLike, probabilities: ArrayLike) -> float:
-    """The threshold on class 1 with the largest sensitivity + specificity (Youden). Give it validation data.
-
-    It lies midway between two observed probabilities, so perfectly separated classes are cut in the middle of their
-    gap. Of equally good thresholds the nearest to 0.5 is taken, and 0.5 itself when none beats guessing.
-    """
-    truth, table = np.asarray(labels) == 1, np.asarray(probabilities, dtype=float)
-    require(table.shape == (len(truth), 2), f"A threshold needs N×2 probabilities, not {table.shape}.")
-    levels = np.unique(table[:, 1])
-    cuts = (levels[:-1] + levels[1:]) / 2
-    positives, negatives = np.sort(table[truth, 1]), np.sort(table[~truth, 1])
-    # Youden's index times both class sizes: whole numbers, so ties are exact.
-    gain = np.searchsorted(negatives, cuts) * len(positives) - np.searchsorted(positives, cuts) * len(negatives)
-    if gain.max(initial=0) == 0:
-        return 0.5
-    best = cuts[gain == gain.max()]
-    return float(best[np.abs(best - 0.5).argmin()])
 
 
 def classification_scores(

@@ -14,7 +14,8 @@ from xaigate.models.bundle import Bundle, TrainedOn
 from xaigate.models.graph import Signature, activate
 from xaigate.progress import track
 from xaigate.scoring.classifier import Classifier
-from xaigate.stats.classification import classification_scores, confusion, decide, operating_threshold
+from xaigate.stats.classification import classification_scores, confusion
+from xaigate.stats.decisions import confidence_floor, decide, operating_threshold
 from xaigate.steps.folders import code_digest, digest_of, files_digest, run_step, write_json
 from xaigate.steps.subject import in_fold
 
@@ -57,6 +58,14 @@ def images_of(data: PreparedSet, rows: np.ndarray) -> np.ndarray:
     return np.stack([data.image(row) for row in rows])
 
 
+def _signature(settings: Settings, data: PreparedSet, val_logits: np.ndarray) -> Signature:
+    activation: Any = "softmax" if settings.train.loss == "softmax" else "sigmoid"
+    probabilities, share = activate(val_logits, activation), settings.train.unknown_share
+    threshold = operating_threshold(data.labels[data.rows("val")], probabilities) if len(data.classes) == 2 else None
+    floor = confidence_floor(probabilities, decide(probabilities, threshold), share) if share else None
+    return Signature(data.classes, data.preprocessing, activation, threshold, floor)
+
+
 def _write(folder: Path, settings: Settings, data: PreparedSet, unfinished: Path) -> None:
     from xaigate.plots.training import confusion_figure, curves_figure
     from xaigate.training.classifier import train_classifier
@@ -70,11 +79,8 @@ def _write(folder: Path, settings: Settings, data: PreparedSet, unfinished: Path
         device=settings.device,
         checkpoint=unfinished / "checkpoint.pt",
     )
-    activation: Any = "softmax" if settings.train.loss == "softmax" else "sigmoid"
-    threshold = None
-    if len(data.classes) == 2:
-        threshold = operating_threshold(data.labels[data.rows("val")], activate(trained.val_logits, activation))
-    signature = Signature(data.classes, data.preprocessing, activation, threshold)
+    signature = _signature(settings, data, trained.val_logits)
+    threshold = signature.threshold
     trained_on = TrainedOn(data.name, data.digest, settings.train.fold, settings.train.folds)
     Bundle(folder / BUNDLE, signature, settings.model, trained_on).write(trained.network)
 

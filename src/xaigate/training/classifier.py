@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from xaigate.augment.base import Augmentation, Batch
+from xaigate.augment.base import Augmentation, Batch, training_batch
 from xaigate.data.store import PreparedSet
 from xaigate.errors import Refused, require
-from xaigate.models.network import Network, as_batch, build_network
+from xaigate.models.network import Network, build_network
 from xaigate.models.settings import ModelSettings
 from xaigate.progress import say, track
 from xaigate.scoring.device import Device, torch_device
@@ -152,8 +152,7 @@ class _Loop:
         }
 
     def _batch(self, rows: np.ndarray) -> Batch:
-        labels = torch.tensor(self.data.labels[rows]).to(self.device, non_blocking=True)
-        return Batch(as_batch(self.data.pixels[rows], self.device), labels)
+        return training_batch(self.data, rows, self.device)
 
     def _logits(self, images: torch.Tensor) -> torch.Tensor:
         images = images.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
