@@ -9,14 +9,14 @@ from sklearn.calibration import calibration_curve
 
 from xaigate.errors import BadInput
 from xaigate.stats.classification import (
+    answer_estimates,
     chance_scores,
     classification_estimates,
     classification_scores,
     confusion,
-    decide,
     subgroup_estimates,
 )
-from xaigate.stats.decisions import operating_threshold
+from xaigate.stats.decisions import answered, confidence_floor, decide, operating_threshold
 from xaigate.stats.intervals import estimate_mean
 from xaigate.stats.ranking import ranking_scores
 
@@ -34,9 +34,13 @@ def stock_ranking_scores(truth, probability):
     rescaled = metrics.roc_auc_score(~truth, -probability, max_fpr=0.2)
     observed, claimed = calibration_curve(truth, probability, n_bins=10)
     counts = np.bincount(np.searchsorted(np.linspace(0, 1, 11)[1:-1], probability))
+    false_alarms, hits, _ = metrics.roc_curve(truth, probability, drop_intermediate=False)
+    first = np.argmax(hits >= 0.8)
+    start = np.interp(0.8, hits[first - 1 : first + 1], false_alarms[first - 1 : first + 1])
     return {
         "auc": metrics.roc_auc_score(truth, probability),
         "auc_above_80_sensitivity": (0.02 + (2 * rescaled - 1) * 0.18) / 0.2,
+        "auc80": metrics.auc([start, *false_alarms[first:]], [0.8, *hits[first:]]),
         "average_precision": metrics.average_precision_score(truth, probability),
         "calibration_error": np.average(abs(observed - claimed), weights=counts[counts > 0]),
     }
@@ -57,6 +61,7 @@ def test_scores_agree_with_scikit_learn(decimals):
             "specificity": metrics.recall_score(~truth, ~called),
             "npv": metrics.precision_score(~truth, ~called),
             "f1": metrics.f1_score(truth, called),
+            "one_vs_rest_accuracy": metrics.accuracy_score(truth, called),
         }
         assert {key: scores[f"{key}/{name}"] for key in expected[name]} == pytest.approx(expected[name])
         assert scores[f"accuracy/{name}"] == pytest.approx(called[truth].mean())
@@ -114,6 +119,33 @@ def test_the_threshold_maximises_youdens_index():
 )
 def test_the_threshold_is_sensible_at_the_edges(labels, positive, expected):
     assert operating_threshold(labels, [[1 - p, p] for p in positive]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("share", [0.001, 0.1, 0.29, 0.999])
+def test_the_confidence_floor_leaves_out_the_least_confident_share(share):
+    _, probabilities = predictions()
+    predicted = decide(probabilities)
+    unknown = ~answered(probabilities, predicted, confidence_floor(probabilities, predicted, share))
+    assert set(np.flatnonzero(unknown)) == set(probabilities.max(axis=1).argsort()[: round(300 * share - 0.49)])
+
+
+def test_images_of_equal_confidence_are_answered_rather_than_exceed_the_share():
+    probabilities = np.array([[0.6, 0.4]] + [[0.0, 1.0]] * 9)
+    floor = confidence_floor(probabilities, decide(probabilities), 0.5)
+    assert answered(probabilities, decide(probabilities), floor).tolist() == [False] + [True] * 9
+
+
+def test_the_answers_are_scored_without_the_unknown_images():
+    labels, probabilities = predictions()
+    predicted, sure = decide(probabilities), probabilities.max(axis=1) > 0.6
+    found = answer_estimates(labels, predicted, sure, np.arange(len(labels)))
+    assert {name: estimate.mean for name, estimate in found.items()} == pytest.approx(
+        {
+            "coverage": sure.mean(),
+            "answered_accuracy": metrics.accuracy_score(labels[sure], predicted[sure]),
+            "answered_balanced_accuracy": metrics.balanced_accuracy_score(labels[sure], predicted[sure]),
+        }
+    )
 
 
 def test_input_that_does_not_fit_is_refused():

@@ -31,7 +31,7 @@ def write_study_report(results: StudyResults, folder: Path) -> Findings:
     sentences = answer(analysis)
     drawn = study_figures(analysis) | score_figures(analysis) | fold_figures(analysis)
     figures = {name: _svg(figure) for name, figure in drawn.items()}
-    tables = {name: _csv(table) for name, table in _long_tables(analysis).items() if len(table)}
+    tables = {name: spreadsheet(table) for name, table in _long_tables(analysis).items() if len(table)}
     _replace(folder / "figures", figures, ".svg")
     _replace(folder / "tables", tables, ".csv")
     page = render(
@@ -84,7 +84,7 @@ def _long_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
     }
 
 
-def _csv(table: pd.DataFrame) -> bytes:
+def spreadsheet(table: pd.DataFrame) -> bytes:
     """An apostrophe keeps a spreadsheet from running text as a formula. Negative numbers stay numbers."""
     defused = table.map(lambda cell: f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell)
     return defused.to_csv(index=False, float_format="%.6g").encode()

@@ -12,6 +12,7 @@ import pandas as pd
 from xaigate.metrics.registry import METRICS, load_metrics
 from xaigate.reports.study_results import StudyResults
 from xaigate.stats.classification import (
+    answer_estimates,
     chance_scores,
     classification_estimates,
     classification_scores,
@@ -203,6 +204,8 @@ class Analysis:
         for arm, rows in test.rows.items():
             probabilities, predicted = test.values(arm, self.probabilities), test.values(arm, "predicted")
             estimates = classification_estimates(test.labels, probabilities, self.classes, test.groups, predicted)
+            if "answered" in rows:
+                estimates |= answer_estimates(test.labels, predicted, test.values(arm, "answered"), test.groups)
             chance = chance_scores(rows["label"], self.classes)
             for metric, estimate in estimates.items():
                 yield {"arm": arm, "explainer": "", "metric": metric, "chance": chance.get(metric)} | asdict(estimate)

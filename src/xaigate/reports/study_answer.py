@@ -27,6 +27,7 @@ def answer(analysis: Analysis) -> list[str]:
     sentences = [
         *rankings[:1],
         *_caveats(analysis),
+        *_unknown(analysis),
         *rankings[1:],
         *_lesions(analysis),
         *score_findings(analysis),
@@ -95,6 +96,15 @@ def _remedy(comparison: Comparison) -> str:
         return "More images alone would not settle it: that takes more seeds." if lead.seeds >= MIN_SEEDS else ""
     rounded = int(float(f"{needed:.2g}")) if needed > 2 * lead.estimate.n else needed
     return f"Showing a lead of this size would take about {rounded:,} images, against {lead.estimate.n:,} here."
+
+
+def _unknown(analysis: Analysis) -> Iterator[str]:
+    scores = analysis.summary[analysis.summary["explainer"] == ""].set_index(["arm", "metric"])["mean"]
+    for arm, coverage in analysis.measured("coverage", "")[["arm", "mean"]].to_numpy():
+        yield (
+            f'{quoted(arm)} answers "unknown" for {1 - coverage:.0%} of the images. On the rest its accuracy is '
+            f"{number(scores[arm, 'answered_accuracy'])}, against {number(scores[arm, 'accuracy'])} on all."
+        )
 
 
 def _lesions(analysis: Analysis) -> Iterator[str]:

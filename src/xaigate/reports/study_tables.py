@@ -1,6 +1,6 @@
 """The study report's tables, as text ready for the page."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +8,11 @@ import pandas as pd
 
 from xaigate.reports.study_analysis import Analysis
 from xaigate.reports.study_words import ABSENT, counted, explainer_name, interval, number, p_value, score_title
-from xaigate.stats.classification import SCORES
+from xaigate.stats.classification import ANSWER_SCORES, SCORES
 from xaigate.stats.comparison import MIN_SEEDS
 
 # A class's accuracy is its recall, and the balanced accuracy of one class says little.
-CLASS_SCORES = [metric for metric in SCORES if "accuracy" not in metric]
+CLASS_SCORES = [metric for metric in SCORES if metric not in ("accuracy", "balanced_accuracy")]
 SUBGROUP_SCORES = ("accuracy", "balanced_accuracy", "f1", "specificity", "auc", "calibration_error")
 
 
@@ -42,10 +42,8 @@ def study_tables(analysis: Analysis) -> dict[str, list[Table]]:
         "fidelity": [_fidelity(analysis, name) for name in analysis.measured("fidelity")["explainer"].unique()],
         "differences": [_differences(analysis)],
         "overall": [_estimates("", classification, _titles(*CLASS_SCORES))],
-        "classes": [
-            _estimates(name, classification, {f"{metric}/{name}": score_title(metric) for metric in CLASS_SCORES})
-            for name in classes
-        ],
+        "classes": [_by_class(str(arm), rows, classes) for arm, rows in classification.groupby("arm", sort=False)],
+        "unknown": [_estimates("", classification, _titles(*ANSWER_SCORES))],
         "subgroups": [
             _estimates(f"{subgroup}: {value} ({counted(rows['n'].max(), 'image')})", rows, _titles(*SUBGROUP_SCORES))
             for (subgroup, value), rows in analysis.subgroups.groupby(["subgroup", "value"])
@@ -81,6 +79,17 @@ def _estimates(
         chance = shown.groupby("metric")["chance"].mean().reindex(list(columns))
         rows.append([Entry(text, tone="muted") for text in ["by chance", *map(number, chance)]])
     return Table(title, ["Arm", *columns.values()], rows)
+
+
+def _by_class(arm: str, estimates: pd.DataFrame, classes: Sequence[str]) -> Table:
+    """Scores by classes, as the ABELE paper's Table 1 has them."""
+    known = estimates[estimates["mean"].notna()]
+    entries = {row.metric: Entry(number(row.mean), interval(row.low, row.high)) for row in known.itertuples()}
+    rows = [
+        [Entry(score_title(metric)), *(entries.get(f"{metric}/{name}", Entry()) for name in classes)]
+        for metric in CLASS_SCORES
+    ]
+    return Table(arm, ["Score", *classes], rows)
 
 
 def _fidelity(analysis: Analysis, explainer: str) -> Table:

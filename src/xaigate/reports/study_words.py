@@ -9,6 +9,10 @@ SCORE_NAMES = {
     "npv": "NPV",
     "auc": "AUC",
     "auc_above_80_sensitivity": "AUC above 80% sensitivity",
+    "auc80": "AUC80",
+    "one_vs_rest_accuracy": "one-vs-rest accuracy",
+    "answered_accuracy": "accuracy of the answers",
+    "answered_balanced_accuracy": "balanced accuracy of the answers",
     "fidelity_heldout": "held-out fidelity",
     "overlap_centre": "centre prior's overlap",
     "deletion_auc": "deletion AUC",
@@ -16,7 +20,7 @@ SCORE_NAMES = {
     "lesion_iou": "lesion IoU",
     "organ_iou": "organ IoU",
 }
-EXPLAINER_NAMES = {"lime": "LIME", "shap": "SHAP", "refined_lime": "refined LIME"}
+EXPLAINER_NAMES = {"lime": "LIME", "shap": "SHAP", "refined_lime": "refined LIME", "abele": "ABELE", "lore": "LORE"}
 ABSENT = "–"
 
 

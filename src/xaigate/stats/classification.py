@@ -11,7 +11,9 @@ from xaigate.stats.intervals import Estimate, estimate
 from xaigate.stats.jackknife import Jackknife, average, jackknife_ratio, number_groups
 from xaigate.stats.ranking import RANKING_SCORES, SENSITIVITY_FLOOR, ranking_scores
 
-SCORES = ("accuracy", "balanced_accuracy", "f1", "precision", "recall", "specificity", "npv", *RANKING_SCORES)
+DECISION_SCORES = ("f1", "precision", "recall", "specificity", "npv", "one_vs_rest_accuracy")
+SCORES = ("accuracy", "balanced_accuracy", *DECISION_SCORES, *RANKING_SCORES)
+ANSWER_SCORES = ("coverage", "answered_accuracy", "answered_balanced_accuracy")
 BLOCKS = 50  # a ranking score costs a pass over all images for each part left out, so groups go in blocks
 
 
@@ -27,7 +29,7 @@ def classification_scores(
     """Each of SCORES overall and as `<score>/<class>`, from N labels and N×K probabilities. NaN where undefined.
 
     Overall scores other than accuracy are means over the classes for which they are defined. A class's accuracy is
-    the share of its images that are right, which is its recall.
+    the share of its images that are right, which is its recall; its one-vs-rest accuracy is over all images.
     """
     one_group = np.zeros(np.shape(labels), dtype=int)
     scores = jackknife_scores(labels, probabilities, classes, one_group, decide(probabilities, threshold))
@@ -43,6 +45,8 @@ def chance_scores(labels: ArrayLike, classes: Sequence[str]) -> dict[str, float]
         **dict.fromkeys(("specificity", "npv"), 1 - shares),
         **dict.fromkeys(("balanced_accuracy", "auc"), np.full(len(classes), 0.5)),
         "auc_above_80_sensitivity": np.full(len(classes), (1 - SENSITIVITY_FLOOR) / 2),
+        "auc80": np.full(len(classes), (1 - SENSITIVITY_FLOOR**2) / 2),
+        "one_vs_rest_accuracy": shares**2 + (1 - shares) ** 2,
     }
     chance = {name: float(values[present].mean()) for name, values in by_class.items()}
     chance |= {"accuracy": float(shares.max()), "balanced_accuracy": chance["recall"]}
@@ -65,6 +69,22 @@ def classification_estimates(
     """
     scores = jackknife_scores(labels, probabilities, classes, groups, predicted)
     return {name: estimate(score, (0.0, 1.0)) for name, score in scores.items()}
+
+
+def answer_estimates(
+    labels: ArrayLike, predicted: ArrayLike, answered: ArrayLike, groups: ArrayLike
+) -> dict[str, Estimate]:
+    """ANSWER_SCORES of a model that may say "unknown": the share of images that it answers, and its accuracy on them.
+
+    `predicted` and `answered` are N or seeds×N, NaN where a seed did not score an image.
+    """
+    truth, codes, decided = np.asarray(labels), number_groups(groups), np.atleast_2d(np.asarray(predicted, float))
+    sure = np.atleast_2d(answered) == 1
+    right = sure & (decided == truth)
+    accuracy = jackknife_ratio(right, sure, codes)
+    recalls = [jackknife_ratio(right & (truth == k), sure & (truth == k), codes) for k in np.unique(truth)]
+    scores = jackknife_ratio(sure, np.isfinite(decided), codes), accuracy, average(recalls, accuracy.images)
+    return {name: estimate(score, (0.0, 1.0)) for name, score in zip(ANSWER_SCORES, scores, strict=True)}
 
 
 def subgroup_estimates(
@@ -131,6 +151,7 @@ def _decision_scores(
         "recall": recall,
         "specificity": specificity,
         "npv": jackknife_ratio(cleared, cleared | miss, groups),
+        "one_vs_rest_accuracy": jackknife_ratio(hit | cleared, positive | negative, groups),
     }
 
 

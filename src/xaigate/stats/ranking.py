@@ -7,7 +7,7 @@ import numpy as np
 
 from xaigate.stats.jackknife import divide
 
-RANKING_SCORES = ("auc", "auc_above_80_sensitivity", "average_precision", "calibration_error")
+RANKING_SCORES = ("auc", "auc_above_80_sensitivity", "auc80", "average_precision", "calibration_error")
 SENSITIVITY_FLOOR = 0.8
 CALIBRATION_BINS = 10
 
@@ -27,9 +27,13 @@ def ranking_scores(truth: np.ndarray, probability: np.ndarray, weights: np.ndarr
     recall = divide(hits[:, starts], hits[:, -1:]), divide(hits[:, ends], hits[:, -1:])
     specificity = 1 - divide(alarms[:, starts], alarms[:, -1:]), 1 - divide(alarms[:, ends], alarms[:, -1:])
     precision = np.nan_to_num(divide(hits[:, ends], hits[:, ends] + alarms[:, ends]))
+    floor = SENSITIVITY_FLOOR
+    above_floor = _mean_specificity(recall, specificity, floor)
     areas = [
         _mean_specificity(recall, specificity, 0.0),
-        _mean_specificity(recall, specificity, SENSITIVITY_FLOOR),
+        above_floor,
+        # The ISIC challenge's AUC80: all the area to the right of where the ROC curve reaches the floor.
+        (1 - floor) * above_floor + floor * _specificity_at(recall, specificity, floor),
         ((recall[1] - recall[0]) * precision).sum(axis=1),
     ]
     return np.vstack([np.where(hits[:, -1] > 0, areas, np.nan), _calibration_error(truth, probability, weights)])
@@ -41,6 +45,13 @@ def _mean_specificity(recall: tuple[np.ndarray, ...], specificity: tuple[np.ndar
     inside = np.nan_to_num(divide(rise, recall[1] - recall[0]))
     midway = specificity[1] + (specificity[0] - specificity[1]) * inside / 2
     return (rise * midway).sum(axis=1) / (1 - floor)
+
+
+def _specificity_at(recall: tuple[np.ndarray, ...], specificity: tuple[np.ndarray, ...], level: float) -> np.ndarray:
+    """Where the ROC curve first reaches a recall of `level`."""
+    crossing = (recall[0] < level) & (level <= recall[1])
+    along = divide(level - recall[0], recall[1] - recall[0])
+    return np.where(crossing, specificity[0] + (specificity[1] - specificity[0]) * along, 0).sum(axis=1)
 
 
 def _calibration_error(truth: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> np.ndarray:

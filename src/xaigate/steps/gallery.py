@@ -6,15 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
-from xaigate.augment.base import Batch
+from xaigate.augment.base import training_batch
 from xaigate.explainers.base import Explanation
 from xaigate.explainers.organ import organ_mask
 from xaigate.metrics.class_means import class_means
 from xaigate.metrics.coverage import PAPERS_TOP, best_segments
 from xaigate.metrics.regions import top_regions
-from xaigate.models.network import as_batch
 from xaigate.plots.overlays import outlined, overlay, segment_borders
 from xaigate.reports.study_results import Captioned, GalleryCase, LimePanel
 from xaigate.reports.study_words import counted, explainer_name
@@ -119,7 +117,7 @@ class Gallery:
         if list(self._study.arms["aug"]) == ["none"]:
             return {}
         rows = np.random.default_rng(0).permutation(self._data.rows("train"))[:AUGMENTED_IMAGES]
-        batch = Batch(as_batch(self._data.pixels[rows]), torch.tensor(self._data.labels[rows]))
+        batch = training_batch(self._data, rows)
         shown = {"original": batch.images}
         for name in self._study.arms["aug"]:
             augmentation = self._study.settings({"aug": name}).aug.instance

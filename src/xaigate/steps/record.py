@@ -47,7 +47,9 @@ def record_training(tracker: Tracker, settings: Settings, data: PreparedSet, fol
             metrics = read_json(folder / train.METRICS)
             run.tags({"xaigate.provider": metrics["provider"]})
             run.metrics({f"{split}_{name}": v for split in ("val", "test") for name, v in metrics[split].items()})
-            run.metrics({name: metrics[name] for name in ("onnx_error", "kept_epoch", "threshold")})
+            run.metrics(
+                {name: metrics.get(name) for name in ("onnx_error", "kept_epoch", "threshold", "unknown_below")}
+            )
             for epoch, row in pd.read_csv(folder / train.CURVES, index_col="epoch").iterrows():
                 run.metrics({f"curves/{name}": value for name, value in row.items()}, step=int(epoch))
             run.files(*(folder / name for name in (train.METRICS, train.CURVES, train.PREDICTIONS, *train.FIGURES)))

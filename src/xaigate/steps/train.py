@@ -10,16 +10,23 @@ import pandas as pd
 
 from xaigate.config.settings import Settings
 from xaigate.data.store import PreparedSet
+from xaigate.errors import require
 from xaigate.models.bundle import Bundle, TrainedOn
-from xaigate.models.graph import Signature, activate
+from xaigate.models.graph import UNKNOWN, Signature, activate
 from xaigate.progress import track
 from xaigate.scoring.classifier import Classifier
-from xaigate.stats.classification import classification_scores, confusion
-from xaigate.stats.decisions import confidence_floor, decide, operating_threshold
+from xaigate.stats.classification import answer_estimates, classification_scores, confusion
+from xaigate.stats.decisions import answered, confidence_floor, decide, operating_threshold
 from xaigate.steps.folders import code_digest, digest_of, files_digest, run_step, write_json
 from xaigate.steps.subject import in_fold
 
-SOURCES = ("training/*.py", "augment/*.py", "models/*.py", "stats/classification.py", "steps/train.py")
+SOURCES = (
+    *(f"training/{name}.py" for name in ("checkpoint", "classifier", "loss", "settings")),
+    *(f"models/{name}.py" for name in ("bundle", "export", "graph", "network", "settings")),
+    *(f"stats/{name}.py" for name in ("classification", "decisions", "ranking")),
+    "augment/*.py",
+    "steps/train.py",
+)
 LIBRARIES = ("torch", "timm", "onnx")
 BUNDLE, CURVES, PREDICTIONS, METRICS = "bundle", "curves.csv", "predictions.parquet", "metrics.json"
 FIGURES = ("curves.png", "confusion.png")
@@ -40,6 +47,10 @@ def train_inputs(settings: Settings) -> dict[str, Any]:
 
 
 def train(settings: Settings, data: PreparedSet) -> Path:
+    require(
+        not (settings.train.unknown_share and UNKNOWN in data.classes),
+        f"With train.unknown_share, no class may be called {UNKNOWN!r}. Use data.rename or data.drop.",
+    )
     inputs = train_inputs(settings) | {"data": data.digest}
     # Kept apart from the output, which DVC deletes before it runs a stage.
     unfinished = settings.workspace / "unfinished" / digest_of(inputs)
@@ -90,6 +101,7 @@ def _write(folder: Path, settings: Settings, data: PreparedSet, unfinished: Path
         "onnx_error": model.check_against_weights(images_of(data, data.rows("val")[:PARITY_IMAGES])),
         "kept_epoch": trained.kept_epoch,
         "threshold": threshold,
+        "unknown_below": signature.unknown_below,
         "provider": model.provider,
     }
     tables = []
@@ -99,6 +111,10 @@ def _write(folder: Path, settings: Settings, data: PreparedSet, unfinished: Path
         metrics[split] = classification_scores(data.labels[rows], probabilities, data.classes, threshold)
         table = data.manifest.iloc[rows].filter(regex="^(id|split|group|subgroup_.*)$").rename(columns={"id": "image"})
         table = table.assign(label=data.labels[rows], predicted=decide(probabilities, threshold))
+        if signature.unknown_below is not None:
+            table["answered"] = answered(probabilities, table["predicted"], signature.unknown_below)
+            scores = answer_estimates(*(table[column] for column in ("label", "predicted", "answered", "group")))
+            metrics[split] |= {name: score.mean for name, score in scores.items()}
         tables.append(table.assign(**{f"p{index}": column for index, column in enumerate(probabilities.T)}))
     matrix = confusion(tables[-1]["label"], tables[-1]["predicted"], len(data.classes))
     write_json(folder / METRICS, metrics | {"classes": data.classes, "confusion": matrix.tolist()})

@@ -2,7 +2,8 @@
 
 import base64
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -14,6 +15,7 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from PIL import Image
 
 from xaigate.data.images import read_image
+from xaigate.data.settings import Preprocessing
 from xaigate.errors import BadInput, require, unknown
 from xaigate.explainers.base import Explainer
 from xaigate.explainers.lime import Lime
@@ -21,7 +23,7 @@ from xaigate.explainers.segmented import FEWEST_SAMPLES
 from xaigate.explainers.shap import Shap
 from xaigate.plots.overlays import overlay
 from xaigate.scoring.classifier import Classifier
-from xaigate.stats.classification import decide
+from xaigate.stats.decisions import decide
 
 PARAMETERS = (
     ParamSpec("decide", "boolean", False),
@@ -47,35 +49,23 @@ class ServedModel:
 
     def predict(self, files: pd.DataFrame, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """One column of image files' bytes in; a column of probabilities for each class out. See docs/serving.md."""
-        try:
+        with faults_for_the_client():
             return self._answer(files, {each.name: each.default for each in PARAMETERS} | dict(params or {}))
-        except BadInput as fault:
-            # MLflow's server tells the client the message of no other kind of error.
-            raise MlflowException.invalid_parameter_value(str(fault)) from fault
 
     def _answer(self, files: pd.DataFrame, asked: Mapping[str, Any]) -> pd.DataFrame:
         model = self.classifier
-        require(len(files), "The request holds no image.")
-        images = np.stack([self._read(content, number) for number, content in enumerate(files.iloc[:, 0], 1)])
+        images = requested_images(files, model.signature.preprocessing)
         probabilities = model.predict(images)
         answer = pd.DataFrame(probabilities, columns=list(model.classes))
         if not asked["decide"] and not asked["explain"]:
             return answer
-        predicted = [model.classes[index] for index in decide(probabilities, model.signature.threshold)]
-        extras: dict[str, list[Any]] = {"predicted": predicted}
+        extras: dict[str, list[Any]] = {"predicted": model.signature.answers(probabilities)}
         if asked["explain"]:
-            extras |= self._explained(images, [asked["target"] or name for name in predicted], asked)
+            likeliest = decide(probabilities, model.signature.threshold)
+            extras |= self._explained(images, [asked["target"] or model.classes[k] for k in likeliest], asked)
         for column in extras.keys() & set(model.classes):
             raise BadInput(f"The model has a class called {column!r}, which this answer needs for another column.")
         return answer.assign(**extras)
-
-    def _read(self, content: Any, number: int) -> np.ndarray:
-        # Text would be taken for a path on the server.
-        require(isinstance(content, bytes | bytearray), f"Image {number} is {type(content).__name__}, not bytes.")
-        try:
-            return read_image(bytes(content), **asdict(self.classifier.signature.preprocessing))
-        except BadInput as fault:
-            raise BadInput(f"Image {number} of the request: {fault}") from fault
 
     def _explained(self, images: np.ndarray, targets: list[str], asked: Mapping[str, Any]) -> dict[str, list[Any]]:
         if asked["explainer"] not in EXPLAINERS:
@@ -90,6 +80,28 @@ class ServedModel:
             "attribution": [each.attribution.tolist() for each in found],
             "overlay": [_png_in_base64(overlay(each.image, each.attribution)) for each in found],
         }
+
+
+@contextmanager
+def faults_for_the_client() -> Iterator[None]:
+    """MLflow's server tells the client the message of no other kind of error."""
+    try:
+        yield
+    except BadInput as fault:
+        raise MlflowException.invalid_parameter_value(str(fault)) from fault
+
+
+def requested_images(files: pd.DataFrame, preprocessing: Preprocessing) -> np.ndarray:
+    def read(content: Any, number: int) -> np.ndarray:
+        # Text would be taken for a path on the server.
+        require(isinstance(content, bytes | bytearray), f"Image {number} is {type(content).__name__}, not bytes.")
+        try:
+            return read_image(bytes(content), **asdict(preprocessing))
+        except BadInput as fault:
+            raise BadInput(f"Image {number} of the request: {fault}") from fault
+
+    require(len(files), "The request holds no image.")
+    return np.stack([read(content, number) for number, content in enumerate(files.iloc[:, 0], 1)])
 
 
 def _png_in_base64(picture: np.ndarray) -> str:
