@@ -1,7 +1,15 @@
 """Faults that users can act on, each with the command line's exit code."""
 
 import difflib
-from collections.abc import Iterable
+import errno
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# Native libraries pass on the system's words without its number. The last two are SQLite's and NumPy's.
+NO_ROOM_WORDS = "|".join([*map(os.strerror, NO_ROOM), "database or disk is full", r"\d+ requested and \d+ written"])
 
 
 class XaigateError(Exception):
@@ -24,6 +32,34 @@ class ServiceFailed(XaigateError):
     """Something outside the process failed: the tracking server, a download, the GPU."""
 
     exit_code = 3
+
+
+class DiskFull(ServiceFailed):
+    """A disk, a quota or a limit on the size of files has no room left. Going on would only waste work."""
+
+
+@contextmanager
+def disk_errors(writing: object = "a file") -> Iterator[None]:
+    """Turns every library's way of reporting a full disk into DiskFull."""
+    try:
+        yield
+    except DiskFull:
+        raise
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause is not None:
+            if not isinstance(cause, XaigateError) and (words := re.search(NO_ROOM_WORDS, str(cause))):
+                raise DiskFull(
+                    f"There is no room to write {getattr(cause, 'filename', None) or writing}: {words[0]}. "
+                    "Finished work is kept. Free some space, then run the same command again."
+                ) from error
+            cause = cause.__cause__ or cause.__context__
+        raise
+
+
+def without_passwords(text: str) -> str:
+    """Libraries quote the URIs that they fail on."""
+    return re.sub(r"://[^/\s]*@", "://", text)
 
 
 def require(condition: object, message: str) -> None:

@@ -1,12 +1,20 @@
 """The command line. Commands import their heavy parts late, so help and refusals come at once."""
 
 import importlib
+import os
 import pkgutil
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 import typer
 
-from xaigate.errors import XaigateError
+from xaigate.errors import XaigateError, disk_errors
+
+# Under `mlflow run`, these take the open run for their own.
+ENTRY_POINTS = ("run", "prepare", "train", "import", "explain", "evaluate", "compare", "promote")
+SECONDS_TO_CLEAN_UP = 20
 
 app = typer.Typer(
     help="Train medical image classifiers and show that they are right for the right reasons.",
@@ -24,7 +32,34 @@ for _module in pkgutil.iter_modules(__path__):
 
 def main() -> None:
     try:
-        app()
+        with _stopping_cleanly(), disk_errors(), _opened_run():
+            app()
     except XaigateError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        with suppress(OSError):  # the log may be on the disk that is full
+            print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """SIGTERM unwinds as Ctrl-C does, so half-written files are removed and open runs are closed."""
+
+    def stop(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        signal.alarm(SECONDS_TO_CLEAN_UP)  # ends the process even if a library swallows the exit or waits for a thread
+        sys.exit(128 + number)
+
+    before = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _opened_run() -> AbstractContextManager[None]:
+    run_id = os.environ.get("MLFLOW_RUN_ID")
+    if not run_id or not set(sys.argv[1:2]) & set(ENTRY_POINTS):
+        return nullcontext()
+    from xaigate.tracking.owners import taking_over
+
+    return taking_over(run_id)

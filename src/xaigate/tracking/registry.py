@@ -14,7 +14,8 @@ from xaigate import __version__
 from xaigate.errors import BadInput, require
 from xaigate.models.bundle import DESCRIPTION, Bundle
 from xaigate.tracking.runs import Run
-from xaigate.tracking.store import already_exists_is_fine, store_errors
+from xaigate.tracking.store import already_exists_is_fine, moving_a_bundle, recording, store_errors
+from xaigate.tracking.wrapping import LOADER, alteration
 
 ARTIFACT = "model"
 
@@ -38,15 +39,16 @@ def log_bundle(run: Run, bundle: Bundle) -> None:
         warnings.filterwarnings("ignore", ".*An input example was not provided")  # it would be a patient's image
         mlflow.pyfunc.save_model(
             Path(scratch, ARTIFACT),
-            loader_module="xaigate.tracking.serving",
+            loader_module=LOADER,
             data_path=str(bundle.folder),
             signature=SIGNATURE,
             pip_requirements=[f"xaigate=={__version__}"],
         )
-        run.client.log_artifacts(run.id, scratch)
+        with moving_a_bundle():
+            run.client.log_artifacts(run.id, scratch)
 
 
-@store_errors()
+@recording()
 def register(client: MlflowClient, name: str, run_id: str) -> Version:
     """The version of `name` that holds the run's bundle; made if there is none."""
     versions = [found for found in client.search_model_versions(f"run_id = '{run_id}'") if found.name == name]
@@ -55,7 +57,7 @@ def register(client: MlflowClient, name: str, run_id: str) -> Version:
             client.create_registered_model(name)
         source = f"{client.get_run(run_id).info.artifact_uri}/{ARTIFACT}"
         versions = [client.create_model_version(name, source, run_id)]
-    return Version(name, int(versions[0].version), run_id)
+    return Version(name, min(int(found.version) for found in versions), run_id)
 
 
 @store_errors()
@@ -88,16 +90,18 @@ def downloaded(client: MlflowClient, uri: str) -> Iterator[tuple[Path, str]]:
         run_id = uri.removeprefix("runs:/").partition("/")[0]
         source = f"runs:/{run_id}/{ARTIFACT}"
     with tempfile.TemporaryDirectory() as scratch:
-        with store_errors():
-            mlflow.artifacts.download_artifacts(source, dst_path=scratch)
-        description = next(Path(scratch).rglob(DESCRIPTION), None)
+        with store_errors(), moving_a_bundle():
+            model = Path(mlflow.artifacts.download_artifacts(source, dst_path=scratch))
+        description = next(model.rglob(DESCRIPTION), None)
         if description is None:
             raise BadInput(f"{uri} holds no xaigate bundle.")
+        if altered := alteration(model, description.parent):
+            raise BadInput(f"{uri} was changed after xaigate logged it, and may serve something else: {altered}.")
         yield description.parent, run_id
 
 
 @store_errors()
 def run_of_bundle(client: MlflowClient, digest: str) -> str | None:
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-    runs = client.search_runs(experiments, f"tags.`xaigate.bundle` = '{digest}'", max_results=1)
+    runs = client.search_runs(experiments, f"tags.`xaigate.bundle` = '{digest}' and status = 'FINISHED'", max_results=1)
     return runs[0].info.run_id if runs else None

@@ -15,10 +15,14 @@ from typing import Any
 import numpy as np
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
+from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.git_utils import get_git_commit
 from mlflow.utils.mlflow_tags import MLFLOW_GIT_COMMIT, MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NAME, MLFLOW_USER
+from mlflow.utils.uri import is_local_uri
 
 from xaigate import __version__
+from xaigate.durable import flush
+from xaigate.tracking.owners import close_abandoned, running
 from xaigate.tracking.settings import TrackingSettings
 from xaigate.tracking.store import connect, experiment_id, store_errors
 
@@ -55,6 +59,14 @@ class Run:
         """The UI charts pictures of one key side by side across runs."""
         self.client.log_image(self.id, picture, key=key, step=0, synchronous=True)
 
+    def flush(self) -> None:
+        """The database syncs its own writes, so after a power cut it could vouch for files that never were."""
+        uri = self.client.get_run(self.id).info.artifact_uri
+        if is_local_uri(uri, is_tracking_or_registry_uri=False):
+            folder = Path(local_file_uri_to_path(uri))
+            if folder.exists():
+                flush(folder)
+
 
 class Tracker:
     """`opened_for` names the step that fills the run which `mlflow run` has opened, if it has."""
@@ -65,6 +77,7 @@ class Tracker:
         opened = os.environ.pop("MLFLOW_RUN_ID", None)
         self._opened = {opened_for: opened} if opened else {}
         self.client = connect()
+        close_abandoned(self.client)
         with store_errors():
             run = self.client.get_run(opened) if opened else None
         self.experiment: str = run.info.experiment_id if run else experiment_id(self.client, settings.experiment)
@@ -85,8 +98,9 @@ class Tracker:
         self, step: str, name: str, marks: Mapping[str, str], parent: str | None = None, extend: str | None = None
     ) -> Iterator[Run]:
         """A new run, or the run `extend`. It gets its marks last, so a half-filled run is never found."""
-        with store_errors():
-            run_id = self._opened.pop(step, extend) or self.client.create_run(self._experiment_of(parent)).info.run_id
+        close_abandoned(self.client)  # among them this process's own, if the store failed under it
+        given = self._opened.pop(step, extend)
+        with store_errors(), running(self.client, self._experiment_of(parent), given) as run_id:
             run = Run(self.client, run_id)
             tags = {
                 MLFLOW_RUN_NAME: name,
@@ -97,13 +111,9 @@ class Tracker:
                 "xaigate.version": __version__,
             }
             run.tags({key: value for key, value in tags.items() if value})
-            try:
-                yield run
-            except BaseException:
-                self.client.set_terminated(run_id, "FAILED")
-                raise
+            yield run
+            run.flush()
             run.tags({f"xaigate.{key}": value for key, value in marks.items()})
-            self.client.set_terminated(run_id)
 
     def _experiment_of(self, parent: str | None) -> str:
         return self.client.get_run(parent).info.experiment_id if parent else self.experiment

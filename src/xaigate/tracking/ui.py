@@ -14,6 +14,7 @@ import mlflow
 from mlflow import MlflowClient
 
 from xaigate.errors import ServiceFailed, require, unknown
+from xaigate.tracking.owners import close_abandoned
 from xaigate.tracking.store import connect, store_errors
 from xaigate.tracking.view import runs_page
 
@@ -22,7 +23,9 @@ HOST = "127.0.0.1"
 
 def serve(study: str | None, port: int, browser: bool) -> None:
     """Until interrupted. With a tracking server configured, only points to it."""
-    page = _page(connect(), study)
+    client = connect()
+    close_abandoned(client)
+    page = _page(client, study)
     store = mlflow.get_tracking_uri()
     if store.startswith(("http://", "https://")):
         address = urlsplit(store)

@@ -12,7 +12,7 @@ from mlflow.entities import Run
 
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 VIEW = "xaigate"
-SCORED = "tags.`xaigate.step` = 'evaluate'"
+SCORED = "tags.`xaigate.step` = 'evaluate' and attributes.status = 'FINISHED'"
 COLUMNS = [
     "params.`settings.aug`",
     "params.`settings.explainer`",
