@@ -4,6 +4,7 @@ The MLflow plugin calls this on every import of mlflow, so it uses the standard 
 """
 
 import sqlite3
+import warnings
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import unquote
@@ -22,6 +23,20 @@ HOMES = f"""
 """
 RUNS = "SELECT substr(artifact_uri, length(:old) + 1), status FROM runs WHERE instr(artifact_uri, :old) = 1"
 BIRTH = "SELECT min(creation_time) FROM experiments"
+
+
+def follow_move_of_project(database: Path) -> None:
+    """For programs that are not xaigate's: it leaves other people's stores alone, and never stops the program."""
+    try:
+        with closing(sqlite3.connect(database, timeout=0)) as store:
+            ours = store.execute("SELECT 1 FROM tags WHERE key = 'xaigate.step' LIMIT 1").fetchone()
+    except sqlite3.Error:  # not MLflow's, or being written, and so in use where it is
+        return
+    try:
+        if ours:
+            follow_move(database)
+    except sqlite3.Error as error:
+        warnings.warn(f"{database} may still point to the folder that it came from: {error}", stacklevel=2)
 
 
 def follow_move(database: Path) -> None:
