@@ -22,7 +22,8 @@ RUN apt-get update \
 COPY constraints.txt /opt/xaigate/
 # The gigabytes get a layer of their own, so that a change of code does not fetch them again.
 RUN pip install --no-cache-dir --constraint /opt/xaigate/constraints.txt torch torchvision
-COPY pyproject.toml README.md /opt/xaigate/
+COPY pyproject.toml LICENSE MLproject README.md /opt/xaigate/
+COPY .github /opt/xaigate/.github
 COPY conf /opt/xaigate/conf
 COPY pipelines /opt/xaigate/pipelines
 COPY src /opt/xaigate/src

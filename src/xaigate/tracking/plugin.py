@@ -18,6 +18,10 @@ def _runs_our_project(words: list[str]) -> bool:
 
 class ProjectExperiment:
     def __init__(self) -> None:
+        if Path("mlflow.db").is_file():  # so that MLflow's own commands, too, use a moved or copied project's files
+            from xaigate.tracking.moving import follow_move_of_project
+
+            follow_move_of_project(Path("mlflow.db"))
         self._ours = _runs_our_project(sys.argv)
         if self._ours and not any(word.startswith("--env-manager") for word in sys.argv):
             sys.argv.insert(2, "--env-manager=local")

@@ -1,0 +1,1 @@
+"""A project folder for the user's own data."""
