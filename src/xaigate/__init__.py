@@ -14,6 +14,8 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that `xaigate --help` and the MLflow plugin stay quick.
 _HOMES = {
+    "Abele": "explainers.abele",
+    "Autoencoder": "models.autoencoder",
     "BadInput": "errors",
     "Classifier": "scoring.classifier",
     "Explanation": "explainers.base",
@@ -28,12 +30,15 @@ _HOMES = {
     "KernelShap": "explainers.kernel_shap",
     "Random": "explainers.controls",
     "Lime": "explainers.lime",
+    "Lore": "explainers.lore",
     "RefinedLime": "explainers.refined",
     "Shap": "explainers.shap",
     "read_image": "data.images",
     "read_mask": "data.masks",
 }
 __all__ = [
+    "Abele",
+    "Autoencoder",
     "BadInput",
     "Centre",
     "Classifier",
@@ -47,6 +52,7 @@ __all__ = [
     "IntegratedGradients",
     "KernelShap",
     "Lime",
+    "Lore",
     "Random",
     "RefinedLime",
     "Shap",
@@ -58,6 +64,7 @@ if TYPE_CHECKING:
     from xaigate.data.images import read_image
     from xaigate.data.masks import read_mask
     from xaigate.errors import BadInput
+    from xaigate.explainers.abele import Abele
     from xaigate.explainers.base import Explainer, Explanation
     from xaigate.explainers.controls import Centre, Random
     from xaigate.explainers.edges import Edges
@@ -68,8 +75,10 @@ if TYPE_CHECKING:
     from xaigate.explainers.integrated_gradients import IntegratedGradients
     from xaigate.explainers.kernel_shap import KernelShap
     from xaigate.explainers.lime import Lime
+    from xaigate.explainers.lore import Lore
     from xaigate.explainers.refined import RefinedLime
     from xaigate.explainers.shap import Shap
+    from xaigate.models.autoencoder import Autoencoder
     from xaigate.scoring.classifier import Classifier
 
 
