@@ -9,6 +9,7 @@ from pathlib import Path
 
 import mlflow
 from mlflow import MlflowClient
+from mlflow.models import ModelSignature
 
 from xaigate import __version__
 from xaigate.errors import BadInput, require
@@ -32,16 +33,20 @@ class Version:
 
 
 def log_bundle(run: Run, bundle: Bundle) -> None:
-    """As a pyfunc model that names its loader, so it holds neither code nor a pickle."""
     from xaigate.tracking.serving import SIGNATURE  # loads the explainers, which the registry does not need
 
+    log_model(run, bundle.folder, LOADER, SIGNATURE)
+
+
+def log_model(run: Run, folder: Path, loader: str, signature: ModelSignature) -> None:
+    """As a pyfunc model that names its loader, so it holds neither code nor a pickle."""
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*An input example was not provided")  # it would be a patient's image
         mlflow.pyfunc.save_model(
             Path(scratch, ARTIFACT),
-            loader_module=LOADER,
-            data_path=str(bundle.folder),
-            signature=SIGNATURE,
+            loader_module=loader,
+            data_path=str(folder),
+            signature=signature,
             pip_requirements=[f"xaigate=={__version__}"],
         )
         with moving_a_bundle():
@@ -81,8 +86,8 @@ def find_version(client: MlflowClient, uri: str) -> Version:
 
 
 @contextmanager
-def downloaded(client: MlflowClient, uri: str) -> Iterator[tuple[Path, str]]:
-    """A passing copy of the bundle behind a models:/ or runs:/ URI, and the id of the run that made it."""
+def downloaded_files(client: MlflowClient, uri: str) -> Iterator[tuple[Path, str]]:
+    """A passing copy of the files behind a models:/ or runs:/ URI, and the id of the run that made them."""
     if uri.startswith("models:/"):
         version = find_version(client, uri)
         source, run_id = version.uri, version.run_id
@@ -92,6 +97,13 @@ def downloaded(client: MlflowClient, uri: str) -> Iterator[tuple[Path, str]]:
     with tempfile.TemporaryDirectory() as scratch:
         with store_errors(), moving_a_bundle():
             model = Path(mlflow.artifacts.download_artifacts(source, dst_path=scratch))
+        yield model, run_id
+
+
+@contextmanager
+def downloaded(client: MlflowClient, uri: str) -> Iterator[tuple[Path, str]]:
+    """The bundle among those files, provided that it is what MLflow would serve."""
+    with downloaded_files(client, uri) as (model, run_id):
         description = next(model.rglob(DESCRIPTION), None)
         if description is None:
             raise BadInput(f"{uri} holds no xaigate bundle.")
