@@ -37,6 +37,7 @@ class Explanation:
     removed_weight: float | None = None
     removed_segments: float | None = None
     organ_fault: str | None = None
+    calls: int | None = None  # model calls spent, where the explainer may stop early
 
     def plot(self, lesion: np.ndarray | None = None) -> "Figure":
         from xaigate.plots.overlays import explanation_figure
@@ -82,6 +83,11 @@ class Explainer(ABC):
     def calls(self) -> int:
         """About how many perturbations it scores for an image."""
         return 0
+
+    @property
+    def adaptive(self) -> bool:
+        """False if its perturbations do not depend on the model's answers."""
+        return True
 
     def limited_to(self, calls: int) -> Self:
         """This explainer with at most so many model calls an image."""

@@ -41,6 +41,10 @@ class _ShownSegments:
 class Lore(Sampled):
     """A segment's weight is how far its condition in the rule moves the target's share of the neighbours."""
 
+    @property
+    def adaptive(self) -> bool:
+        return True
+
     def attribute(self, model: Classifier, image: np.ndarray, target: int, seed: int) -> RuleExplanation:
         segments, rng, threshold = self.segment(image), np.random.default_rng(seed), model.signature.threshold
         whole = np.ones(segments.max() + 1, dtype=bool)
