@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from xaigate.errors import ServiceFailed, require, unknown
+from xaigate.models.pretrained import weights_file, weights_options
 from xaigate.models.settings import ModelSettings
 
 
@@ -48,30 +48,24 @@ def check_model(settings: ModelSettings) -> None:
         raise unknown("model", name, timm.list_models())
     if tag and settings.architecture not in (tagged := timm.list_pretrained(f"{name}.*")):
         raise unknown("model", settings.architecture, tagged)
-    if settings.weights not in ("pretrained", "random"):
-        require(
-            Path(settings.weights).is_file(),
-            f"model.weights is 'pretrained', 'random' or a file, and there is no file {settings.weights}.",
-        )
+    weights_file(settings)
 
 
 def build_network(settings: ModelSettings, classes: int, size: int) -> Network:
     import timm
 
     check_model(settings)
-    options: dict[str, Any] = {"num_classes": classes, "pretrained": settings.weights != "random"}
+    options: dict[str, Any] = {"num_classes": classes, **weights_options(settings)}
     published = timm.get_pretrained_cfg(settings.architecture)
     if published is not None and published.fixed_input_size:
         options["img_size"] = size
-    if settings.weights not in ("pretrained", "random"):
-        options["pretrained_cfg_overlay"] = {"file": settings.weights}
     try:
         body: Any = timm.create_model(settings.architecture, **options)
     except Exception as error:
         require(settings.weights == "pretrained", f"Could not build {settings.architecture}: {error}")
         raise ServiceFailed(
             f"Could not get the pretrained weights of {settings.architecture}: {error}\n"
-            "Give a local file with model.weights=FILE."
+            "Give a local file or folder with model.weights=PATH."
         ) from error
     _replace_head(body, settings, classes)
     if settings.frozen:
