@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +38,7 @@ def create_project(folder: Path, overrides: Mapping[str, Any], requirement: str)
     require(not folder.is_file(), f"{folder} is a file. Name a folder for the project.")
     require(shutil.which("git"), "A project is a git repository, and git is not installed.")
     overrides = dict(overrides)
-    name = str(overrides.pop("name", None) or re.sub(r"[^A-Za-z0-9_]+", "-", folder.name).strip("-") or "study")
+    name = str(overrides.pop("name", None) or _name_after(folder))
     require(re.fullmatch(r"\w[\w-]{0,99}", name), f"name may hold up to 100 letters, digits, _ and -, unlike {name!r}.")
 
     files = configuration(name, folder, overrides) | automation(name, requirement)
@@ -51,6 +52,9 @@ def create_project(folder: Path, overrides: Mapping[str, Any], requirement: str)
     try:
         taken = [path for path in files if os.path.lexists(folder / path)]
         theirs = [path for path in taken if not _holds(folder / path, files[path])]
+        folders = sorted({str(parent) for path in files for parent in Path(path).parents})
+        theirs += [path for path in folders if (folder / path).is_file()]
+        theirs += [path for path in ignored if (folder / path).is_symlink()]  # git would not read it
         require(
             not theirs,
             f"{folder} already has its own {', '.join(theirs)}. Nothing was written; move them, or name a new folder.",
@@ -63,6 +67,11 @@ def create_project(folder: Path, overrides: Mapping[str, Any], requirement: str)
     if not (folder / ".git").exists():
         subprocess.run(["git", "init", "--quiet", "--initial-branch=main"], cwd=folder, check=True)
     return Project(folder, name, sorted([*written, *new]))
+
+
+def _name_after(folder: Path) -> str:
+    unaccented = unicodedata.normalize("NFKD", folder.name).encode("ascii", "ignore").decode()
+    return re.sub(r"\W+", "-", unaccented).strip("-") or "study"
 
 
 def _ignored(study: Study) -> dict[str, list[str]]:
