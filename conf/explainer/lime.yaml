@@ -3,7 +3,8 @@ method: xaigate.explainers.lime.Lime
 samples: 1000
 features: null      # segments in the surrogate; null keeps all
 selection: auto     # how they are chosen: auto (as lime does) or lasso
-estimator: classic
+estimator: adjusted # or classic: the sampling and fit of the lime package
+settle: 0           # stop early once so many top segments are settled; 0 never does
 segmenter: quickshift  # or slic, felzenszwalb, grid, or the import path of your own function
 segments: 49        # about how many; not for quickshift
 kernel_size: 4.0    # of quickshift; larger gives fewer segments

@@ -114,5 +114,9 @@ class Sampled(Segmented):
     def calls(self) -> int:
         return self.samples
 
+    @property
+    def adaptive(self) -> bool:
+        return False
+
     def limited_to(self, calls: int) -> Self:
         return replace(self, samples=min(self.samples, calls))

@@ -1,0 +1,1 @@
+"""LIME's weights from fewer model calls, by regression adjustment."""
