@@ -21,7 +21,7 @@ from xaigate.progress import say
 from xaigate.scoring.cpu import CpuRunner
 from xaigate.scoring.device import Backend, Device, Precision, torch_device
 from xaigate.scoring.perturbations import Perturbations
-from xaigate.stats.classification import decide
+from xaigate.stats.decisions import decide
 
 if TYPE_CHECKING:
     from torch import nn

@@ -18,6 +18,7 @@ from xaigate.steps.subject import keep_bundle
 from xaigate.tracking.registry import Version, log_bundle, register
 from xaigate.tracking.runs import Tracker
 from xaigate.tracking.settings import registry_name
+from xaigate.tracking.store import recording
 
 WEIGHTS_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt", ".tar")
 
@@ -48,6 +49,7 @@ def import_model(file: Path, described: ImportSettings, settings: Settings) -> t
         return Bundle.open(keep_bundle(folder, settings)), assumed
 
 
+@recording()
 def record_import(
     tracker: Tracker, file: Path, described: ImportSettings, bundle: Bundle, assumed: list[str]
 ) -> Version:

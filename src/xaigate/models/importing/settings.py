@@ -32,6 +32,7 @@ class ImportSettings:
     size: int | None = None
     aspect: Aspect = "stretch"
     window: Window | None = None
+    resize: int | None = None
     normalise: str | None = None
     mean: Levels | float | None = None
     std: Levels | float | None = None
@@ -72,7 +73,7 @@ class ImportSettings:
     def preprocessing(self, size: int | None) -> Preprocessing:
         if size is None:
             raise BadInput("The file does not fix the image's size. Give the one it was trained at, such as size=224.")
-        return Preprocessing(size, self.aspect, self.window)
+        return Preprocessing(size, self.aspect, self.window, self.resize)
 
     def colour_for(self, channels: int | None) -> Colour:
         if channels is None:

@@ -45,15 +45,17 @@ def _facts(evidence: Evidence) -> dict[str, str]:
     data, bundle, explainer = evidence.data, evidence.subject.bundle, evidence.policy.explainer
     assert bundle is not None
     signature, rows = bundle.signature, evidence.rows
-    window, threshold = signature.preprocessing.window, signature.threshold
+    window, resize, threshold = signature.preprocessing.window, signature.preprocessing.resize, signature.threshold
+    decision = "the most probable class"
+    if threshold is not None:
+        decision = f"{signature.classes[1]} from a probability of {threshold:.3g}"
     return {
         "Network": bundle.model.architecture if bundle.model else "an imported ONNX graph",
         "Classes": ", ".join(signature.classes),
         "Input": f"{signature.preprocessing.size} px, {signature.preprocessing.aspect}"
+        + (f", cut from the centre of {resize} px" if resize else "")
         + (f", window {window[0]:g} ± {window[1] / 2:g}" if window else ""),
-        "Decision": "the most probable class"
-        if threshold is None
-        else f"{signature.classes[1]} from a probability of {threshold:.3g}",
+        "Decision": decision + (f"; unknown below {signature.unknown_below:.3g}" if signature.unknown_below else ""),
         "Trained on": f"{bundle.data.name} ({bundle.data.digest})" if bundle.data else "unknown",
         "Judged on": f"the validation split of {data.name}: {len(rows)} images in "
         f"{len(set(evidence.groups(rows)))} patient groups, {len(evidence.annotated('lesion'))} with a lesion mask "

@@ -14,7 +14,7 @@ from xaigate.metrics.localisation import localisation_scores
 from xaigate.metrics.score import Score
 from xaigate.progress import track
 from xaigate.release.gate.policy import Policy
-from xaigate.stats.classification import decide
+from xaigate.stats.decisions import decide
 from xaigate.steps.cases import cases_of, choose_rows
 from xaigate.steps.subject import Subject
 from xaigate.steps.train import predict_rows

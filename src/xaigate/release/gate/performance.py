@@ -1,7 +1,5 @@
 """Is the model right often enough, and no worse than the champion? These checks use every validation image."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from PIL import Image
@@ -13,8 +11,8 @@ from xaigate.release.gate.deciding import FEWEST_PATIENTS, against, measured
 from xaigate.release.gate.evidence import Evidence
 from xaigate.release.gate.integrity import seen_in_training, training_set
 from xaigate.release.gate.verdict import Check
-from xaigate.stats.classification import decide
 from xaigate.stats.comparison import paired_difference
+from xaigate.stats.decisions import decide
 from xaigate.stats.intervals import Estimate, estimate_mean
 from xaigate.steps.subject import Subject
 from xaigate.steps.train import predict_rows
@@ -100,7 +98,7 @@ def _champions_probabilities(champion: Subject, data: PreparedSet, rows: np.ndar
         if (own_rows >= 0).all():
             return predict_rows(model, own, own_rows), f"It saw them as prepared for it, at {model.size} px."
     # Enlarging would hand the champion blurred images, and so flatter the candidate.
-    if expected == replace(data.preprocessing, size=model.size) and model.size < data.preprocessing.size:
+    if data.preprocessing.shrinks_to(expected):
         shrunk = (np.asarray(fit(Image.fromarray(data.image(row)), model.size, "stretch")) for row in rows)
         return np.vstack([model.predict(image[None]) for image in shrunk]), f"It saw them shrunk to {model.size} px."
     return None, f"The champion expects {expected}, and these images are not at hand in that form."

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import requests
 
-from xaigate.errors import ServiceFailed, require
+from xaigate.errors import ServiceFailed, require, without_passwords
 from xaigate.progress import say
 from xaigate.release.ledger_entry import now
 
@@ -19,11 +19,6 @@ LONGEST_TEXT = 3000
 
 def log(message: str) -> None:
     say(f"{now()} {without_passwords(message)}")
-
-
-def without_passwords(text: str) -> str:
-    """Libraries quote the URIs that they fail on."""
-    return re.sub(r"://[^/\s]*@", "://", text)
 
 
 @dataclass(frozen=True)
