@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -66,11 +66,13 @@ def train(words: Words = None, json: Json = False) -> None:
     scores = read_json(folder / step.METRICS)
     metrics = {f"{split}_{name}": value for split in ("test", "val") for name, value in scores[split].items()}
     shown = ["balanced_accuracy", "accuracy", "f1", "auc", *(f"recall/{name}" for name in data.classes)]
+    shown += ["coverage", "answered_accuracy"] if settings.train.unknown_share else []
     show(
         {
             "run_id": version.run_id,
             "model": version.uri,
             "metrics": metrics,
+            "unknown_below": scores["unknown_below"],
             "bundle": (folder / step.BUNDLE).resolve(),
         },
         json,
@@ -95,7 +97,9 @@ def explain(
     import pandas as pd
 
     from xaigate.steps import explain as step
+    from xaigate.steps.autoencoder import bound_settings
     from xaigate.steps.folders import read_json
+    from xaigate.steps.rules import read_rules, sheet_path
     from xaigate.steps.subject import data_for, open_subject
 
     subject = open_subject(model, settings)
@@ -104,7 +108,7 @@ def explain(
         from xaigate.data.layout.inventory import image_files
 
         files = image_files([Path(path) for path in paths])
-        folder, ids = step.explain_files(settings, subject, files)
+        folder, ids = step.explain_files(bound_settings(subject, None, model), subject, files)
         images = pd.DataFrame({"source": files, "image": ids}).merge(pd.read_parquet(folder / step.INDEX))
     else:
         from xaigate.steps.record import record_explanations
@@ -112,18 +116,37 @@ def explain(
 
         tracker = Tracker(settings.tracking, opened_for="explain")
         data = data_for(subject)
+        settings = bound_settings(subject, data, model)
         folder = step.explain(settings, subject, data)
         run_id = record_explanations(tracker, settings, subject, data, folder, None)
         images = pd.read_parquet(folder / step.INDEX)
     images["overlay"] = [step.overlay_path(folder, image) for image in images["image"]]
     images["map"] = [step.map_path(folder, image) for image in images["image"]]
-    columns = ["source" if paths else "image", "class", "probability", "overlay"]
+    records, rules = images.to_dict("records"), read_rules(folder)
+    for record in records if rules else ():
+        sheet = sheet_path(folder, record["image"])
+        record |= {"explanation": rules[record["image"]]} | ({"sheet": sheet} if sheet.exists() else {})
+    name, answers = "source" if paths else "image", ["answer"] if (images["answer"] != images["class"]).any() else []
+    columns = [name, "class", "probability", *answers, "overlay"]
     show(
-        {"images": images.to_dict("records"), "folder": folder, "run_id": run_id, **read_json(folder / step.RUNTIME)},
+        {"images": records, "folder": folder, "run_id": run_id, **read_json(folder / step.RUNTIME)},
         json,
         table(columns, images[columns].itertuples(index=False)),
+        *(_rule_in_words(record[name], record) for record in records if rules),
         f"Raw maps: {folder / step.MAPS}",
     )
+
+
+def _rule_in_words(name: str, record: dict[Any, Any]) -> str:
+    found = record["explanation"]
+    lines = [
+        f"Rule: {found['rule']}",
+        *(f"Counter-rule: {rule}" for rule in found["counter_rules"]),
+        "Neighbours: " + ", ".join(f"{count} {label}" for label, count in found["neighbourhood"].items()),
+        *([f"Exemplars and counter-exemplars: {record['sheet']}"] if "sheet" in record else []),
+        *found["notes"],
+    ]
+    return "\n  ".join([str(name), *lines]) + "\n"
 
 
 def evaluate(model: Model, words: Words = None, json: Json = False) -> None:
@@ -133,6 +156,7 @@ def evaluate(model: Model, words: Words = None, json: Json = False) -> None:
 
     check_explaining(settings)
     from xaigate.steps import evaluate as step
+    from xaigate.steps.autoencoder import bound_settings
     from xaigate.steps.explain import RUNTIME, explain
     from xaigate.steps.folders import read_json
     from xaigate.steps.record import record_explanations
@@ -142,6 +166,7 @@ def evaluate(model: Model, words: Words = None, json: Json = False) -> None:
     tracker = Tracker(settings.tracking, opened_for="evaluate")
     subject = open_subject(model, settings)
     data = data_for(subject)
+    settings = bound_settings(subject, data, model)
     explained = explain(settings, subject, data)
     folder = step.evaluate(settings, subject, data, explained)
     run_id = record_explanations(tracker, settings, subject, data, explained, folder)

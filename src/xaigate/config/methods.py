@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Mapping
 from dataclasses import MISSING, asdict, dataclass, fields, is_dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from xaigate.config.files import available, find, read_mapping
@@ -30,9 +31,21 @@ class Method:
         return [path for path in (self.path, self.options.get("segmenter", "")) if is_import_path(path)]
 
     @property
+    def uses_autoencoder(self) -> bool:
+        if "autoencoder" not in self.options:
+            return False
+        from xaigate.explainers.abele import Abele
+
+        return isinstance(self.instance, Abele)
+
+    @property
     def resolved(self) -> dict[str, Any]:
         """Everything that decides what it does."""
         settings = {"method": self.path, **asdict(self.instance)}
+        if self.uses_autoencoder and (named := settings["autoencoder"]) and Path(named).is_dir():
+            from xaigate.models.autoencoder import read_description
+
+            settings["autoencoder"] = read_description(Path(named))["digest"]
         sources = source_digests(self.import_paths)
         return settings | {"source": list(sources.values())} if sources else settings
 

@@ -12,6 +12,7 @@ from xaigate.data.settings import DataSettings
 from xaigate.errors import require, unknown
 from xaigate.metrics.registry import metric_paths
 from xaigate.metrics.settings import EvaluateSettings, SanitySettings
+from xaigate.models.autoencoder_settings import AutoencoderSettings
 from xaigate.models.settings import ModelSettings
 from xaigate.scoring.device import Backend, Device, Precision
 from xaigate.tracking.settings import TrackingSettings
@@ -23,6 +24,7 @@ class _Plain:
     data: DataSettings = field(default_factory=DataSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
     train: TrainSettings = field(default_factory=TrainSettings)
+    autoencoder: AutoencoderSettings = field(default_factory=AutoencoderSettings)
     evaluate: EvaluateSettings = field(default_factory=EvaluateSettings)
     sanity: SanitySettings = field(default_factory=SanitySettings)
     tracking: TrackingSettings = field(default_factory=TrackingSettings)

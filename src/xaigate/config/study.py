@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -57,6 +58,12 @@ class Study:
             aug=replace(settings.aug, name=cell["aug"]),
             explainer=replace(settings.explainer, name=cell["explainer"]),
         )
+
+    @cached_property
+    def autoencoded(self) -> list[str]:
+        """The explainers for which the study trains an autoencoder: those that need one and name none."""
+        methods = {name: self.settings({"explainer": name}).explainer for name in self.arms["explainer"]}
+        return [name for name, found in methods.items() if found.uses_autoencoder and not found.options["autoencoder"]]
 
     @property
     def plugin_files(self) -> list[Path]:

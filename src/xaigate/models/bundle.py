@@ -35,7 +35,9 @@ class Bundle:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        require((folder / DESCRIPTION).is_file(), f"{folder} is not a model bundle: it has no {DESCRIPTION}.")
+        if not (folder / DESCRIPTION).is_file():
+            refuse_autoencoder(folder, str(folder))
+            raise BadInput(f"{folder} is not a model bundle: it has no {DESCRIPTION}.")
         stored = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))
         require(
             stored["format_version"] <= FORMAT_VERSION,
@@ -101,6 +103,15 @@ class Bundle:
         except (SafetensorError, RuntimeError) as error:
             raise BadInput(f"The weights in {self.folder} are damaged, or are another network's: {error}") from error
         return network.eval()
+
+
+def refuse_autoencoder(folder: Path, name: str) -> None:
+    """For a folder without a bundle. The two kinds of model share a registry, and are easily mixed up."""
+    require(
+        not any(any(folder.glob(f"{'*/' * depth}autoencoder.json")) for depth in range(4)),
+        f"{name} is an autoencoder, not a classifier. Name a classifier as the model, and give this one to ABELE: "
+        f"xaigate explain MODEL explainer=abele explainer.autoencoder={name}",
+    )
 
 
 def _model_from_json(stored: dict[str, Any] | None) -> ModelSettings | StockModel | None:

@@ -17,10 +17,17 @@ from xaigate.reports.study_analysis import Analysis
 from xaigate.reports.study_answer import answer
 from xaigate.reports.study_figures import study_figures, study_sheets
 from xaigate.reports.study_folds import f1_tests, fold_figures, fold_tables
-from xaigate.reports.study_results import Findings, StudyResults
-from xaigate.reports.study_scores import mean_curves, refinement_gains, score_figures, score_tables
+from xaigate.reports.study_results import Findings, RuleCase, StudyResults
+from xaigate.reports.study_rules import rule_files, rule_tables
+from xaigate.reports.study_scores import (
+    explainer_differences,
+    mean_curves,
+    refinement_gains,
+    score_figures,
+    score_tables,
+)
 from xaigate.reports.study_tables import study_tables
-from xaigate.reports.study_words import counted
+from xaigate.reports.study_words import counted, explainer_name
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -39,9 +46,11 @@ def write_study_report(results: StudyResults, folder: Path) -> Findings:
         results=results,
         scope=_scope(analysis),
         answer=sentences,
-        tables=study_tables(analysis) | score_tables(analysis) | fold_tables(analysis),
+        tables=study_tables(analysis) | score_tables(analysis) | fold_tables(analysis) | rule_tables(analysis),
         figures={name: _embedded(svg, "svg+xml") for name, svg in figures.items()},
         sheets=study_sheets(results),
+        shown_rules=_shown_rules(results),
+        explainer_name=explainer_name,
         jpeg=_jpeg,
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
@@ -58,6 +67,14 @@ def _scope(analysis: Analysis) -> list[str]:
         *([counted(analysis.n_folds, "fold")] if analysis.n_folds > 1 else []),
         f"{counted(len(analysis.test.images), 'test image')} in {counted(len(set(analysis.test.groups)), 'group')}",
     ]
+
+
+def _shown_rules(results: StudyResults) -> dict[str, list[RuleCase]]:
+    by_image: dict[str, list[RuleCase]] = {}
+    for case in results.rule_cases:
+        if case.shown:
+            by_image.setdefault(case.image_id, []).append(case)
+    return by_image
 
 
 def _long_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
@@ -81,6 +98,8 @@ def _long_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
         "sanity": analysis.sanity,
         "sanity_by_stage": analysis.stages,
         "undefined": analysis.undefined,
+        "explainer_differences": explainer_differences(analysis),
+        **rule_files(analysis),
     }
 
 

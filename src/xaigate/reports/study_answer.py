@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from xaigate.reports.study_analysis import Analysis
+from xaigate.reports.study_rules import rule_findings
 from xaigate.reports.study_scores import score_findings
 from xaigate.reports.study_words import (
     counted,
@@ -31,6 +32,7 @@ def answer(analysis: Analysis) -> list[str]:
         *rankings[1:],
         *_lesions(analysis),
         *score_findings(analysis),
+        *rule_findings(analysis),
         *_sanity(analysis),
         analysis.results.candidate,
     ]

@@ -5,6 +5,7 @@ folds, each image is tested in exactly one, and all arms share the images of a f
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,25 @@ class LimePanel:
 
 
 @dataclass(frozen=True)
+class RuleCase:
+    arm: str
+    explainer: str
+    image_id: str
+    summary: dict[str, Any]  # of a RuleExplanation
+    shown: bool  # on the page; all are counted
+    sheet: np.ndarray | None = None  # of exemplars
+
+
+@dataclass(frozen=True)
+class AutoencoderResults:
+    fold: int
+    metrics: dict[str, Any]  # held-out scores
+    pairs: pd.DataFrame  # a LatentMap's
+    latent: dict[str, np.ndarray]  # its figures
+    pictures: dict[str, np.ndarray]  # reconstructions and samples; each name ends in its stage's side
+
+
+@dataclass(frozen=True)
 class StudyResults:
     name: str
     data_name: str
@@ -53,6 +73,9 @@ class StudyResults:
     strips: dict[tuple[str, str], Captioned] = field(default_factory=dict)  # "trained" first
     lime_panels: list[LimePanel] = field(default_factory=list)
     augmented: dict[str, list[np.ndarray]] = field(default_factory=dict)  # "original" first
+    rule_cases: list[RuleCase] = field(default_factory=list)
+    autoencoders: list[AutoencoderResults] = field(default_factory=list)
+    kept: pd.DataFrame = field(default_factory=pd.DataFrame)  # arm, seed, explainer, image, group, label, kept
     candidate: str = ""  # a sentence that names the best cell and the rule that chose it
     failures: dict[str, str] = field(default_factory=dict)  # messages by cell
     settings: dict[str, str] = field(default_factory=dict)

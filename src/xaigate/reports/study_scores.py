@@ -1,6 +1,8 @@
 """The report's sections on faithfulness, localisation, segment coverage and any further metric."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ from matplotlib.figure import Figure
 
 from xaigate.metrics.coverage import PAPERS_TOP, TOPS
 from xaigate.plots.scores import coverage_figure, coverage_spread_figure, curves_figure
-from xaigate.reports.study_analysis import Aligned, Analysis
+from xaigate.reports.study_analysis import ESTIMATE, Aligned, Analysis
 from xaigate.reports.study_tables import Entry, Table
 from xaigate.reports.study_words import explainer_name, interval, listing, number, p_value, quoted, score_title
 from xaigate.stats.comparison import Difference, corrected, paired_difference
@@ -29,7 +31,7 @@ def score_tables(analysis: Analysis) -> dict[str, list[Table]]:
     distinct = analysis.distinct(analysis.summary)
     localised = distinct[distinct["metric"].str.endswith("_mass")]["mean"].notna().any()
     sections = {
-        "faithfulness": [_table(analysis, distinct, list(CURVES))],
+        "faithfulness": [_table(analysis, distinct, list(CURVES)), _between_explainers(analysis)],
         "localisation": [_table(analysis, distinct, metrics) for metrics in LOCALISATION if localised],
         "coverage": [_table(analysis, analysis.summary, [*COVERAGE[PAPERS_TOP], "removed_weight"])],
         "gains": [_gains(analysis)],
@@ -65,6 +67,41 @@ def _gains(analysis: Analysis) -> Table:
         for row in refinement_gains(analysis).itertuples()
     ]
     return Table("Refined minus plain", ["Explainer, arm", score_title(COVERAGE[PAPERS_TOP][0]), "p (Holm)"], rows)
+
+
+def _between_explainers(analysis: Analysis) -> Table:
+    found, columns = explainer_differences(analysis), list(product(CURVES, ("value", "margin")))
+    entries = {
+        (row.arm, row.explainer, row.other, row.metric, row.of): Entry(
+            number(row.mean, signed=True), f"{interval(row.low, row.high)}\np: {p_value(row.p_holm)}"
+        )
+        for row in found.itertuples()
+    }
+    rows = [
+        [
+            Entry(f"{explainer_name(explainer)} minus {explainer_name(other)}, {arm}"),
+            *(entries.get((arm, explainer, other, *column), Entry()) for column in columns),
+        ]
+        for arm, explainer, other in dict.fromkeys(key[:3] for key in entries)
+    ]
+    titles = [score_title(metric) if of == "value" else "Less its chance level" for metric, of in columns]
+    return Table("One explainer against another", ["Explainers, arm", *titles], rows)
+
+
+def explainer_differences(analysis: Analysis) -> pd.DataFrame:
+    """In deletion and insertion, on the same images and models; each score is corrected as one family.
+
+    Fine maps and coarse ones differ by chance alone, so their margins over their own chance levels are compared too.
+    """
+    rows = []
+    for metric, of in product(CURVES, ("value", "margin")):
+        found = {
+            (arm, first, second): _gain(analysis, arm, (first, metric), (second, metric), margins=of == "margin")
+            for arm, scores in analysis.measured(metric).groupby("arm", sort=False)
+            for first, second in combinations(scores["explainer"], 2)
+        }
+        rows += [(metric, of, *row) for row in _corrected_rows(found)]
+    return pd.DataFrame(rows, columns=["metric", "of", "arm", "explainer", "other", *ESTIMATE, "p_holm"])
 
 
 def mean_curves(analysis: Analysis) -> pd.DataFrame:
@@ -104,18 +141,42 @@ def refinement_gains(analysis: Analysis) -> pd.DataFrame:
         for arm in analysis.measured(metric, explainer)["arm"]:
             if arm in set(analysis.measured(metric, plain)["arm"]):
                 found[explainer, arm] = _gain(analysis, arm, (explainer, metric), (plain, metric))
+    return pd.DataFrame(_corrected_rows(found), columns=["explainer", "arm", *ESTIMATE, "p_holm"])
+
+
+def _corrected_rows(found: Mapping[Any, Difference]) -> list[tuple[Any, ...]]:
     adjusted = corrected({str(key): difference for key, difference in found.items()}).values()
-    rows = [(*key, *vars(gain.estimate).values(), gain.p_holm) for key, gain in zip(found, adjusted, strict=True)]
-    return pd.DataFrame(rows, columns=["explainer", "arm", "mean", "low", "high", "n", "p_holm"])
+    return [(*key, *vars(gain.estimate).values(), gain.p_holm) for key, gain in zip(found, adjusted, strict=True)]
 
 
-def _gain(analysis: Analysis, arm: str, *scores: tuple[str, str]) -> Difference:
+def _gain(analysis: Analysis, arm: str, *scores: tuple[str, str], margins: bool = False) -> Difference:
     """Both maps come from one model, so seeds pair up here, unlike those of two arms."""
     keys = ["arm", "seed", "image"]
     first, second = (analysis.explained[score].rows[arm] for score in scores)
+    if margins:
+        first, second = (rows.assign(value=rows["value"] - rows["chance"]) for rows in (first, second))
     paired = Aligned(first.merge(second[[*keys, "value"]], on=keys, suffixes=("", "_plain")), [arm])
     gains = paired.values(arm, "value") - paired.values(arm, "value_plain")
     return paired_difference(gains, 0 * gains, paired.groups)
+
+
+def _explainer_findings(analysis: Analysis) -> Iterator[str]:
+    """A study of one arm is about its explainers."""
+    margins = explainer_differences(analysis).query("of == 'margin'")
+    for metric, rows in margins.groupby("metric", sort=False) if len(analysis.results.arms) == 1 else ():
+        sign, clear = 1 if analysis.scales[metric].better == "higher" else -1, rows[rows["p_holm"] < ALPHA]
+        wins = [
+            " beats ".join(map(explainer_name, (row.explainer, row.other)[:: sign if row.mean > 0 else -sign]))
+            for row in clear.itertuples()
+        ]
+        scores = analysis.measured(metric)
+        figures = (
+            f"{number(s.mean)} for {explainer_name(s.explainer)} ({number(s.chance)})" for s in scores.itertuples()
+        )
+        yield (
+            f"{score_title(metric)}, with its chance level: {listing(figures)}. By the margin over chance, "
+            f"{listing(wins) if wins else 'no explainer clearly beats another'}."
+        )
 
 
 def score_findings(analysis: Analysis) -> Iterator[str]:
@@ -129,6 +190,7 @@ def score_findings(analysis: Analysis) -> Iterator[str]:
             yield f"Hiding what {name} ranks first lowers the output faster than a random order for {whom}."
         else:
             yield f"Hiding what {name} ranks first cannot be told from hiding regions at random."
+    yield from _explainer_findings(analysis)
     gains = refinement_gains(analysis)
     for explainer in gains["explainer"].unique()[:1]:
         changes = [

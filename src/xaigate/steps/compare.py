@@ -17,9 +17,17 @@ from xaigate.steps.folders import code_digest, fingerprint_of, read_json, run_st
 from xaigate.steps.graph import Stage, stages
 from xaigate.steps.study import Progress
 from xaigate.tracking.registry import set_alias
+from xaigate.tracking.store import recording
 
-SOURCES = ("reports/*.py", "reports/templates/*", "plots/*.py", "stats/*.py", "steps/compare.py", "steps/gallery.py")
+SOURCES = (
+    "reports/*.py",
+    "reports/templates/*",
+    "plots/*.py",
+    "stats/*.py",
+    *(f"steps/{name}.py" for name in ("compare", "exhibits", "gallery", "rules")),
+)
 REPORT, FINDINGS, METRICS = "report.html", "findings.json", "metrics.json"
+RECORDED = ("train", "autoencoder", "evaluate")
 CANDIDATE = "candidate"
 RULE = "the arm with the highest mean balanced accuracy on validation data, and its best run; ties go to the lower loss"
 
@@ -40,24 +48,23 @@ def compare(progress: Progress) -> Comparison:
         raise Refused(
             "No model was trained:\n" + "\n".join(f"{name}: {why}" for name, why in progress.failures.items())
         )
+    done = {stage.name: fingerprint_of(progress.folders[stage.name]) for stage in _finished(progress, *RECORDED)}
     best = _best(progress)
-    done = {
-        stage.name: fingerprint_of(progress.folders[stage.name]) for stage in _finished(progress, "train", "evaluate")
-    }
     inputs = compare_inputs(study) | {"cells": list(done.items()), "failures": progress.failures}
     folder = run_step(study.settings().workspace, "compare", inputs, lambda out: _write(out, progress, best))
 
     # A store may lack runs whose folders came from DVC's cache, or were finished while it was down.
-    versions = {stage.name: progress.record(stage) for stage in _finished(progress, "train", "evaluate")}
+    versions = {stage.name: progress.record(stage) for stage in _finished(progress, *RECORDED)}
     candidate = versions[best.name]
     assert candidate is not None
     set_alias(tracker.client, candidate, CANDIDATE)
     marks = {"compare": fingerprint_of(folder)}
-    if not tracker.find("compare", marks):
-        with tracker.fill("compare", f"report: {study.name}", marks) as run:
-            run.data(progress.prepared.name, progress.prepared.digest)
-            run.tags({"xaigate.candidate": candidate.uri})
-            run.files(*sorted(folder.iterdir()))
+    with recording():
+        if not tracker.find("compare", marks):
+            with tracker.fill("compare", f"report: {study.name}", marks) as run:
+                run.data(progress.prepared.name, progress.prepared.digest)
+                run.tags({"xaigate.candidate": candidate.uri})
+                run.files(*sorted(folder.iterdir()))
     return Comparison(folder, candidate.uri)
 
 
@@ -92,6 +99,7 @@ def _best(progress: Progress) -> Stage:
 def _write(folder: Path, progress: Progress, best: Stage) -> None:
     from xaigate.reports.study import write_study_report
     from xaigate.reports.study_results import StudyResults
+    from xaigate.steps import exhibits
     from xaigate.steps.gallery import Gallery
 
     def verdict(evaluated: Path) -> pd.DataFrame:
@@ -121,6 +129,9 @@ def _write(folder: Path, progress: Progress, best: Stage) -> None:
         strips=gallery.strips() if gallery else {},
         lime_panels=gallery.lime_panels() if gallery else [],
         augmented=gallery.augmented() if gallery else {},
+        rule_cases=exhibits.rule_cases(progress),
+        autoencoders=exhibits.autoencoder_results(progress),
+        kept=exhibits.classes_kept(progress),
         candidate=f"The candidate is {study.arm_name(best.cell)} (seed {best.cell['seed']}{fold}): {RULE}.",
         failures=progress.failures,
         settings=_shown_settings(progress),
@@ -152,8 +163,9 @@ def _refined_explainers(study: Study) -> dict[str, str]:
 def _shown_settings(progress: Progress) -> dict[str, str]:
     study = progress.study
     settings = study.settings()
-    shown: dict[str, Any] = {"data.size": progress.prepared.preprocessing.size, "seeds": list(study.seeds)}
-    shown |= flatten({name: vars(getattr(settings, name)) for name in ("train", "evaluate", "sanity")})
+    groups = ["train", *(["autoencoder"] if study.autoencoded else []), "evaluate", "sanity"]
+    shown = flatten({"data": progress.prepared.preprocessing.to_json(), "seeds": list(study.seeds)})
+    shown |= flatten({name: vars(getattr(settings, name)) for name in groups})
     del shown["train.fold"]
     for axis, arms in study.arms.items():
         for arm in arms:

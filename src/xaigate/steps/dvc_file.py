@@ -36,7 +36,9 @@ def pipeline(study: Study, words: Sequence[str]) -> dict[str, Any]:
     """`words` are the study's name and overrides, as typed."""
     plan: dict[str, Any] = {
         "cmd": _literal(shlex.join(["xaigate", "stage", "plan", *words])),
-        "deps": [folder for folder in ("conf", "src/xaigate", "constraints.txt") if Path(folder).exists()],
+        "deps": [
+            folder for folder in ("conf", "src/xaigate", "constraints.txt", "requirements.txt") if Path(folder).exists()
+        ],
         "outs": [{PLAN.as_posix(): {"cache": False}}],
     }
     if study.file.resolve().is_relative_to(Path.cwd()):
@@ -46,13 +48,18 @@ def pipeline(study: Study, words: Sequence[str]) -> dict[str, Any]:
     plan["deps"] += plugin_deps(study)
     entries = {"plan": plan}
     for name, step in GRAPH.items():
-        stage = Stage(name, {axis: f"${{item.{axis}}}" for axis in step.axes})
-        entries[name] = {"matrix": {axis: study.axes[axis] for axis in step.axes}} if step.axes else {}
-        entries[name] |= {
-            "cmd": f"xaigate stage {stage.name}",
-            "deps": [path.as_posix() for path in (plan_of(stage), *map(output_of, needs(study, stage)))],
-            "outs": [output_of(stage).as_posix()],
-        }
+        if not stages(study, name):
+            continue
+        matrix = {axis: study.axes[axis] for axis in step.axes}
+        # All cells of a matrix have the same dependencies, so an explainer that needs the autoencoder stands apart.
+        apart = study.autoencoded if "explainer" in matrix else []
+        if apart:
+            matrix["explainer"] = [explainer for explainer in matrix["explainer"] if explainer not in apart]
+        if all(matrix.values()):
+            entries[name] = _entry(study, name, matrix, {})
+        for explainer in apart:
+            others = {axis: list(values) for axis, values in matrix.items() if axis != "explainer"}
+            entries[f"{name}_{explainer.replace('.', '_')}"] = _entry(study, name, others, {"explainer": explainer})
     data = study.settings().data
     entries["prepare"]["deps"] += [_literal(str(Path(raw).expanduser())) for raw in (data.root, data.prepared) if raw]
     curves = [(output_of(stage) / "curves.csv").as_posix() for stage in stages(study, "train")]
@@ -60,6 +67,15 @@ def pipeline(study: Study, words: Sequence[str]) -> dict[str, Any]:
         "stages": entries,
         "metrics": [(DVC_FOLDER / "compare/metrics.json").as_posix()],
         "plots": [{y: {"x": "epoch", "y": dict.fromkeys(curves, y)}} for y in ("val_loss", "val_balanced_accuracy")],
+    }
+
+
+def _entry(study: Study, step: str, matrix: dict[str, list[Any]], fixed: dict[str, str]) -> dict[str, Any]:
+    stage = Stage(step, {axis: f"${{item.{axis}}}" for axis in matrix} | fixed)
+    return ({"matrix": matrix} if matrix else {}) | {
+        "cmd": f"xaigate stage {stage.name}",
+        "deps": [path.as_posix() for path in (plan_of(stage), *map(output_of, needs(study, stage)))],
+        "outs": [output_of(stage).as_posix()],
     }
 
 

@@ -19,9 +19,10 @@ class Step:
 GRAPH = {
     "prepare": Step((), ()),
     "train": Step(TRAINING_AXES, ("prepare",)),
-    "explain": Step(AXES, ("prepare", "train")),
-    "evaluate": Step(AXES, ("prepare", "train", "explain")),
-    "compare": Step((), ("prepare", "train", "explain", "evaluate")),
+    "autoencoder": Step(("fold",), ("prepare",)),  # one for each fold, so that none has seen its test images
+    "explain": Step(AXES, ("prepare", "train", "autoencoder")),
+    "evaluate": Step(AXES, ("prepare", "train", "autoencoder", "explain")),
+    "compare": Step((), ("prepare", "train", "autoencoder", "explain", "evaluate")),
 }
 
 
@@ -37,10 +38,11 @@ class Stage:
 
 
 def stages(study: Study, step: str, fixed: Mapping[str, Any] | None = None) -> list[Stage]:
-    """A step's stages that agree with the axes in `fixed`."""
-    fixed, values, axes = fixed or {}, study.axes, GRAPH[step].axes
-    choices = ([fixed[axis]] if axis in fixed else values[axis] for axis in axes)
-    return [Stage(step, dict(zip(axes, cell, strict=True))) for cell in product(*choices)]
+    """A step's stages that agree with the axes in `fixed`. There is an autoencoder only for explainers that need it."""
+    values, axes = study.axes | {axis: [value] for axis, value in (fixed or {}).items()}, GRAPH[step].axes
+    if step == "autoencoder" and set(study.autoencoded).isdisjoint(values["explainer"]):
+        return []
+    return [Stage(step, dict(zip(axes, cell, strict=True))) for cell in product(*(values[axis] for axis in axes))]
 
 
 def needs(study: Study, stage: Stage) -> list[Stage]:
@@ -49,11 +51,11 @@ def needs(study: Study, stage: Stage) -> list[Stage]:
 
 def in_order(study: Study) -> list[Stage]:
     """Each model is explained as soon as it is trained, so that results arrive steadily."""
-    cells = [
-        stage
+    cells = {
+        stage.name: stage
         for model in stages(study, "train")
         for step in GRAPH
         if GRAPH[step].axes
         for stage in stages(study, step, model.cell)
-    ]
-    return [*stages(study, "prepare"), *cells, *stages(study, "compare")]
+    }
+    return [*stages(study, "prepare"), *cells.values(), *stages(study, "compare")]

@@ -16,6 +16,10 @@ def check_training(settings: Settings) -> None:
 
 def check_explaining(settings: Settings) -> None:
     _ = settings.explainer.instance, load_metrics(settings.evaluate.metrics)
+    if settings.explainer.uses_autoencoder:
+        from xaigate.steps.autoencoder import named_autoencoder
+
+        named_autoencoder(settings)
     if settings.device == "cuda":
         torch_device(settings.device)
 

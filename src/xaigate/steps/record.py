@@ -12,18 +12,22 @@ from xaigate.config.settings import Settings
 from xaigate.config.typed import flatten
 from xaigate.data.store import PreparedSet
 from xaigate.models.bundle import Bundle
-from xaigate.steps import evaluate, explain, train
+from xaigate.steps import autoencoder, evaluate, explain, train
 from xaigate.steps.folders import fingerprint_of, read_json
+from xaigate.steps.rules import read_rules, rule_scores, sheet_path
 from xaigate.steps.subject import Subject
+from xaigate.tracking.autoencoders import log_autoencoder
 from xaigate.tracking.registry import Version, log_bundle, register, run_of_bundle
 from xaigate.tracking.runs import Run, Tracker
 from xaigate.tracking.settings import registry_name
+from xaigate.tracking.store import recording
 from xaigate.tracking.view import picture_key
 
 CHARTED_OVERLAYS = 4
 NOT_EVALUATED = "none"
 
 
+@recording()
 def record_data(tracker: Tracker, data: PreparedSet) -> str:
     marks = {"prepare": data.digest}
     if run_id := tracker.find("prepare", marks):
@@ -34,14 +38,12 @@ def record_data(tracker: Tracker, data: PreparedSet) -> str:
     return run.id
 
 
+@recording()
 def record_training(tracker: Tracker, settings: Settings, data: PreparedSet, folder: Path) -> Version:
     marks = {"train": fingerprint_of(folder), "bundle": Subject(folder / train.BUNDLE, settings).digest}
     run_id = tracker.find("train", marks)
     if run_id is None:
-        fold = f" fold {settings.train.fold}" if settings.train.folds > 1 else ""
-        with tracker.fill(
-            "train", f"{settings.aug.name} {settings.model_name} seed {settings.seed}{fold}", marks
-        ) as run:
+        with tracker.fill("train", f"{settings.aug.name} {settings.model_name} {_replicate(settings)}", marks) as run:
             run.settings(_training_settings(settings, data))
             _log_data(run, tracker, data)
             metrics = read_json(folder / train.METRICS)
@@ -50,14 +52,34 @@ def record_training(tracker: Tracker, settings: Settings, data: PreparedSet, fol
             run.metrics(
                 {name: metrics.get(name) for name in ("onnx_error", "kept_epoch", "threshold", "unknown_below")}
             )
-            for epoch, row in pd.read_csv(folder / train.CURVES, index_col="epoch").iterrows():
-                run.metrics({f"curves/{name}": value for name, value in row.items()}, step=int(epoch))
+            _log_curves(run, pd.read_csv(folder / train.CURVES, index_col="epoch"))
             run.files(*(folder / name for name in (train.METRICS, train.CURVES, train.PREDICTIONS, *train.FIGURES)))
             log_bundle(run, Bundle.open(folder / train.BUNDLE))
         run_id = run.id
     return register(tracker.client, settings.tracking.name or registry_name(data.name), run_id)
 
 
+@recording()
+def record_autoencoder(tracker: Tracker, settings: Settings, data: PreparedSet, folder: Path) -> Version:
+    """Registered beside the classifiers, as NAME-autoencoder."""
+    marks = {"autoencoder": fingerprint_of(folder), "autoencoder_of": autoencoder.training_data(folder)}
+    run_id = tracker.find("autoencoder", marks)
+    if run_id is None:
+        with tracker.fill("autoencoder", f"autoencoder {_replicate(settings)}", marks) as run:
+            inputs = {"autoencoder": asdict(settings.autoencoder), "data": asdict(data.preprocessing)}
+            run.settings({"data": data.name, "seed": settings.seed} | flatten(inputs))
+            _log_data(run, tracker, data)
+            run.metrics(autoencoder.scores(folder))
+            _log_curves(run, pd.read_csv(folder / autoencoder.CURVES, index_col="round"))
+            run.files(folder / autoencoder.METRICS, folder / autoencoder.CURVES, folder / autoencoder.LATENT_FIGURES)
+            if tracker.settings.images:
+                run.files(folder / autoencoder.PICTURES)
+            log_autoencoder(run, folder / autoencoder.MODEL)
+        run_id = run.id
+    return register(tracker.client, f"{settings.tracking.name or registry_name(data.name)}-autoencoder", run_id)
+
+
+@recording()
 def record_explanations(
     tracker: Tracker, settings: Settings, subject: Subject, data: PreparedSet, explained: Path, evaluated: Path | None
 ) -> str:
@@ -84,6 +106,15 @@ def record_explanations(
     return run.id
 
 
+def _replicate(settings: Settings) -> str:
+    return f"seed {settings.seed}" + (f" fold {settings.train.fold}" if settings.train.folds > 1 else "")
+
+
+def _log_curves(run: Run, curves: pd.DataFrame) -> None:
+    for step, row in curves.iterrows():
+        run.metrics({f"curves/{name}": value for name, value in row.items()}, step=int(step))
+
+
 def _training_settings(settings: Settings, data: PreparedSet) -> dict[str, Any]:
     inputs = train.train_inputs(settings)
     del inputs["code"]
@@ -101,11 +132,17 @@ def _log_maps(run: Run, tracker: Tracker, settings: Settings, data: PreparedSet,
     run.settings({"explainer": settings.explainer.name} | flatten(inputs))
     run.data(data.name, data.digest)
     run.tags({f"xaigate.{key}": value for key, value in read_json(folder / explain.RUNTIME).items()})
-    run.files(folder / explain.INDEX, folder / explain.MAPS)
+    run.metrics(rule_scores(read_rules(folder)))
+    run.files(folder / explain.INDEX)
+    # A sheet of exemplars lies beside its map, and shows the image.
+    maps = sorted((folder / explain.MAPS).iterdir())
+    run.files(*(file for file in maps if tracker.settings.images or file.suffix != ".png"), under=explain.MAPS)
     if tracker.settings.images:
         run.files(folder / explain.OVERLAYS)
         for image_id in pd.read_parquet(folder / explain.INDEX)["image"][:CHARTED_OVERLAYS]:
             run.picture(picture_key(image_id), np.asarray(Image.open(explain.overlay_path(folder, image_id))))
+            if (sheet := sheet_path(folder, image_id)).exists():
+                run.picture(f"exemplars_{image_id[:8]}", np.asarray(Image.open(sheet).convert("RGB")))
 
 
 def _log_scores(run: Run, tracker: Tracker, folder: Path) -> None:

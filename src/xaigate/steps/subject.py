@@ -105,7 +105,7 @@ def find_prepared(wanted: TrainedOn, workspace: Path) -> PreparedSet:
             *workspace.glob(f"prepare/[!.]*/{store.DESCRIPTION}"),
             *DVC_FOLDER.glob(f"prepare/{store.DESCRIPTION}"),
         ]
-        return next((path.parent for path in descriptions if read_json(path)["digest"] == wanted.digest), None)
+        return next((path.parent for path in descriptions if read_json(path).get("digest") == wanted.digest), None)
 
     if not search() and Path("dvc.lock").is_file():
         say("Pulling the prepared set from the DVC remote.")

@@ -13,6 +13,7 @@ from xaigate.data.store import PreparedSet
 from xaigate.errors import require
 from xaigate.models.bundle import Bundle, TrainedOn
 from xaigate.models.graph import UNKNOWN, Signature, activate
+from xaigate.models.pretrained import weights_file
 from xaigate.progress import track
 from xaigate.scoring.classifier import Classifier
 from xaigate.stats.classification import answer_estimates, classification_scores, confusion
@@ -22,7 +23,7 @@ from xaigate.steps.subject import in_fold
 
 SOURCES = (
     *(f"training/{name}.py" for name in ("checkpoint", "classifier", "loss", "settings")),
-    *(f"models/{name}.py" for name in ("bundle", "export", "graph", "network", "settings")),
+    *(f"models/{name}.py" for name in ("bundle", "export", "graph", "network", "pretrained", "settings")),
     *(f"stats/{name}.py" for name in ("classification", "decisions", "ranking")),
     "augment/*.py",
     "steps/train.py",
@@ -35,10 +36,9 @@ PARITY_IMAGES, IMAGES_AT_ONCE = 8, 250
 
 def train_inputs(settings: Settings) -> dict[str, Any]:
     """What decides the result, apart from the data."""
-    weights = settings.model.weights
+    file = weights_file(settings.model)
     return {
-        "model": asdict(settings.model)
-        | {"weights": weights if weights in ("pretrained", "random") else files_digest([Path(weights)])},
+        "model": asdict(settings.model) | {"weights": files_digest([file]) if file else settings.model.weights},
         "aug": settings.aug.resolved,
         "train": asdict(settings.train),
         "seed": settings.seed,
