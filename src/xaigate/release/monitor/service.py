@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from xaigate.config.settings import Settings
-from xaigate.errors import ServiceFailed, XaigateError
+from xaigate.errors import ServiceFailed, XaigateError, without_passwords
 from xaigate.release.gate.policy import Policy
 from xaigate.release.ledger import CHAMPION, Ledger
 from xaigate.release.ledger_findings import Finding
-from xaigate.release.monitor.alerts import Alerts, log, without_passwords
+from xaigate.release.monitor.alerts import Alerts, log
 from xaigate.release.monitor.settings import MonitorSettings
 from xaigate.release.monitor.watch import Watch
 from xaigate.tracking.ledger_store import logged_by_xaigate, model_names

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from xaigate.config.settings import Settings
-from xaigate.errors import BadInput, ServiceFailed, XaigateError
+from xaigate.errors import BadInput, ServiceFailed, XaigateError, without_passwords
 from xaigate.release.gate.policy import Policy
 from xaigate.release.ledger import ChampionChanged, Entry, Ledger
 from xaigate.release.ledger_findings import Finding, latest_finding, read_findings, record_finding
-from xaigate.release.monitor.alerts import Alerts, log, without_passwords
+from xaigate.release.monitor.alerts import Alerts, log
 from xaigate.release.monitor.recheck import Recheck
 from xaigate.release.monitor.settings import MonitorSettings
 from xaigate.release.rollback import NoFiles, NoWayBack, roll_back
