@@ -17,7 +17,7 @@ from mlflow.exceptions import MlflowException
 
 from xaigate.errors import require
 from xaigate.tracking.registry import Version
-from xaigate.tracking.store import store_errors
+from xaigate.tracking.store import if_there, store_errors
 
 FORMAT_VERSION = 1
 TAG_LENGTH = 5000  # the column's width, which PostgreSQL enforces
@@ -34,7 +34,7 @@ class ModelState:
 
 @store_errors()
 def model_state(client: MlflowClient, name: str) -> ModelState | None:
-    model = _if_there(lambda: client.get_registered_model(name))
+    model = if_there(lambda: client.get_registered_model(name))
     if model is None:
         return None
     key = hashlib.sha256(f"{name}/{model.creation_timestamp}".encode()).hexdigest()[:16]
@@ -43,7 +43,7 @@ def model_state(client: MlflowClient, name: str) -> ModelState | None:
 
 @store_errors()
 def version_exists(client: MlflowClient, version: Version) -> bool:
-    return _if_there(lambda: client.get_model_version(version.name, str(version.number))) is not None
+    return if_there(lambda: client.get_model_version(version.name, str(version.number))) is not None
 
 
 @store_errors()
@@ -61,7 +61,7 @@ def logged_by_xaigate(client: MlflowClient, name: str, alias: str) -> bool:
     """Other projects in a registry use the same aliases."""
     state = model_state(client, name)
     run_id = state and alias in state.aliases and client.get_model_version(name, str(state.aliases[alias])).run_id
-    run = _if_there(lambda: client.get_run(run_id)) if run_id else None
+    run = if_there(lambda: client.get_run(run_id)) if run_id else None
     return run is not None and "xaigate.version" in run.data.tags
 
 
@@ -136,15 +136,6 @@ def _content(name: str, tags: dict[str, str]) -> dict[str, Any]:
         f"The record {name} has format {content['format_version']}; this xaigate reads up to {FORMAT_VERSION}.",
     )
     return content
-
-
-def _if_there(get: Callable[[], Any]) -> Any:
-    try:
-        return get()
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-        return None
 
 
 def _every(search: Callable[..., Any], **query: str) -> list[Any]:

@@ -11,14 +11,15 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.models import ModelSignature
 
-from xaigate import __version__
 from xaigate.errors import BadInput, require
 from xaigate.models.bundle import DESCRIPTION, Bundle
+from xaigate.origin import requirement
 from xaigate.tracking.runs import Run
-from xaigate.tracking.store import already_exists_is_fine, moving_a_bundle, recording, store_errors
+from xaigate.tracking.store import already_exists_is_fine, if_there, moving_a_bundle, recording, store_errors
 from xaigate.tracking.wrapping import LOADER, alteration
 
 ARTIFACT = "model"
+ORIGIN = "xaigate.requirement"  # a parameter, because MLflow lets nobody change one
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ def log_bundle(run: Run, bundle: Bundle) -> None:
 
 def log_model(run: Run, folder: Path, loader: str, signature: ModelSignature) -> None:
     """As a pyfunc model that names its loader, so it holds neither code nor a pickle."""
+    origin = requirement() or "mlflow"
+    run.client.log_param(run.id, ORIGIN, origin)
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*An input example was not provided")  # it would be a patient's image
         mlflow.pyfunc.save_model(
@@ -47,7 +50,7 @@ def log_model(run: Run, folder: Path, loader: str, signature: ModelSignature) ->
             loader_module=loader,
             data_path=str(folder),
             signature=signature,
-            pip_requirements=[f"xaigate=={__version__}"],
+            pip_requirements=[origin],
         )
         with moving_a_bundle():
             run.client.log_artifacts(run.id, scratch)
@@ -107,9 +110,15 @@ def downloaded(client: MlflowClient, uri: str) -> Iterator[tuple[Path, str]]:
         description = next(model.rglob(DESCRIPTION), None)
         if description is None:
             raise BadInput(f"{uri} holds no xaigate bundle.")
-        if altered := alteration(model, description.parent):
+        if altered := alteration(model, description.parent, _origin(client, run_id)):
             raise BadInput(f"{uri} was changed after xaigate logged it, and may serve something else: {altered}.")
         yield description.parent, run_id
+
+
+@store_errors()
+def _origin(client: MlflowClient, run_id: str) -> str | None:
+    run = if_there(lambda: client.get_run(run_id)) if run_id else None
+    return run and run.data.params.get(ORIGIN)
 
 
 @store_errors()

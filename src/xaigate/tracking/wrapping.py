@@ -21,17 +21,20 @@ USUAL_REQUIREMENT = re.compile(
 )
 
 
-def alteration(model: Path, bundle: Path) -> str | None:
-    """What would make MLflow run anything but xaigate's loader on `bundle`. Without an MLmodel it runs nothing."""
+def alteration(model: Path, bundle: Path, origin: str | None) -> str | None:
+    """What would make MLflow run anything but xaigate's loader on `bundle`. Without an MLmodel it runs nothing.
+
+    `origin` is the line that installs xaigate, as it was recorded when the model was logged.
+    """
     if not (model / MLMODEL).exists():
         return None
     try:
-        return next(_alterations(model, bundle), None)
+        return next(_alterations(model, bundle, origin), None)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError, yaml.YAMLError):
         return f"its {MLMODEL} or its environment files cannot be read"
 
 
-def _alterations(model: Path, bundle: Path) -> Iterator[str]:
+def _alterations(model: Path, bundle: Path, origin: str | None) -> Iterator[str]:
     flavors = yaml.safe_load((model / MLMODEL).read_bytes())["flavors"]
     if list(flavors) != ["python_function"]:
         yield f"its {MLMODEL} names other flavours"
@@ -45,7 +48,7 @@ def _alterations(model: Path, bundle: Path) -> Iterator[str]:
             yield f"it holds the file {name}"
     listed = {name: _texts(yaml.safe_load((model / name).read_bytes())) for name in ENVIRONMENTS.values()}
     for name, lines in (listed | {REQUIREMENTS: (model / REQUIREMENTS).read_text("utf-8").splitlines()}).items():
-        if not all(map(USUAL_REQUIREMENT.fullmatch, lines)):
+        if not all(line == origin or USUAL_REQUIREMENT.fullmatch(line) for line in lines):
             yield f"its {name} installs other software"
 
 
