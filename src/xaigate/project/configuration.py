@@ -24,7 +24,8 @@ ARMS = {"model": "models", "aug": "augs", "explainer": "explainers", "seed": "se
 
 def configuration(name: str, folder: Path, overrides: Mapping[str, Any]) -> dict[str, str]:
     """Files by their paths in the project. Paths in `overrides` are relative to the working folder."""
-    _, remaining = load_policy(overrides)
+    remaining = {key: value for key, value in overrides.items() if key.partition(".")[0] != "gate"}
+    load_policy({key: value for key, value in overrides.items() if key not in remaining})
     policy = read_mapping(find("conf/gate", str(overrides.get("gate", "default")), "gate policy"))
     policy = (policy if overrides.get("gate", "default") != "default" else {}) | _numbers(below(overrides, "gate"))
 
