@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch import nn
 
+from tests.autoencoders import untrained
 from xaigate import Classifier
 
 SIZE, PATCH, PLACES = 48, 12, 4
@@ -27,6 +28,12 @@ def stripe_model():
     return Classifier.from_torch(
         _stripe_detector(), classes=classes, size=SIZE, mean=[0.5] * 3, std=[1.0] * 3, device="cpu"
     )
+
+
+@pytest.fixture(scope="session")
+def noise_painter(tmp_path_factory):
+    """An autoencoder's folder. The stripe model finds stripes in some of its pictures."""
+    return untrained(tmp_path_factory.mktemp("autoencoder") / "noise", SIZE, stages=3, latent=16, contrast=2, colours=1)
 
 
 @pytest.fixture(scope="session")

@@ -14,8 +14,10 @@ CONTROLS = ["centre", "edges", "random"]
 CALLS = 300
 
 
-def explainer_named(name):
-    return load_method("explainer", name, {}).instance.limited_to(CALLS)
+@pytest.fixture
+def explainer(name, noise_painter):
+    options = {"autoencoder": noise_painter} if name == "abele" else {}
+    return load_method("explainer", name, options).instance.limited_to(CALLS)
 
 
 def strongest_patch(explainer, model, planted, seed):
@@ -33,8 +35,8 @@ def test_the_planted_model_sees_one_patch_and_no_decoy(stripe_model, planted):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_contract(name, stripe_model, planted, tmp_path):
-    explainer, images = explainer_named(name), [planted(seed)[0] for seed in range(3)]
+def test_contract(explainer, stripe_model, planted, tmp_path):
+    images = [planted(seed)[0] for seed in range(3)]
     untouched, global_state = images[0].copy(), np.random.get_state()[1].copy()
     found = explainer.explain(stripe_model, images[0], "present", seed=5)
 
@@ -59,8 +61,8 @@ def test_contract(name, stripe_model, planted, tmp_path):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_graph_alone_is_explained_alike_or_refused(name, stripe_model, planted):
-    explainer, image = explainer_named(name), planted(0)[0]
+def test_a_graph_alone_is_explained_alike_or_refused(explainer, stripe_model, planted):
+    image = planted(0)[0]
     graph_only = stripe_model.with_graph(stripe_model.graph)
     if explainer.needs_weights:
         with pytest.raises(BadInput, match=r"needs the model's torch weights.*explainer=lime"):
@@ -70,9 +72,9 @@ def test_a_graph_alone_is_explained_alike_or_refused(name, stripe_model, planted
         np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in CONTROLS])
-def test_a_real_explainer_finds_the_planted_patch(name, stripe_model, planted):
-    explainer = explainer_named(name)
+# ABELE's map is a difference of brightness, in which stripes cancel. test_abele.py plants a truth of its own.
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in (*CONTROLS, "abele")])
+def test_a_real_explainer_finds_the_planted_patch(explainer, stripe_model, planted):
     for seed in range(8):
         patch, attribution, (truth, *decoys) = strongest_patch(explainer, stripe_model, planted, seed)
         assert patch == 0
@@ -80,7 +82,7 @@ def test_a_real_explainer_finds_the_planted_patch(name, stripe_model, planted):
 
 
 @pytest.mark.parametrize("name", CONTROLS)
-def test_a_control_finds_it_only_by_chance(name, stripe_model, planted):
-    explainer, trials = explainer_named(name), 400
+def test_a_control_finds_it_only_by_chance(explainer, stripe_model, planted):
+    trials = 400
     hits = sum(strongest_patch(explainer, stripe_model, planted, seed)[0] == 0 for seed in range(trials))
     assert binomtest(int(hits), trials, 1 / 4).pvalue > 0.01

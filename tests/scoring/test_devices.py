@@ -1,4 +1,4 @@
-"""Every explainer gives on the GPU what it gives on the CPU."""
+"""Explainers give on the GPU what they give on the CPU."""
 
 import pytest
 
@@ -8,9 +8,12 @@ from xaigate import Classifier
 from xaigate.config.files import available
 from xaigate.config.methods import load_method
 
+# One changed tournament leads a genetic search elsewhere, so these are held to their promises, in their own tests.
+GENETIC = ("abele", "lore")
+
 
 @needs_gpu
-@pytest.mark.parametrize("name", available("conf/explainer"))
+@pytest.mark.parametrize("name", [name for name in available("conf/explainer") if name not in GENETIC])
 def test_the_gpu_agrees_with_the_cpu(name, bundle, phantoms):
     explainer = load_method("explainer", name, {}).instance.limited_to(300)
     row = next(row for row in phantoms.rows("test") if phantoms.lesion(row) is not None)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from xaigate.models.autoencoder_settings import SIDES
 FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS = "autoencoder.json", "weights.safetensors"
 VALID = 0.5  # a latent point is valid when the discriminator gives more
+INSIDE, LONGEST_STEP = 0.1, 3.0  # the logit that a step towards validity aims at, and that step's limit
 PIXELS_PER_CALL = {"cpu": 16 * 56**2, "cuda": 128 * 224**2}
 POINTS_PER_CALL = 1024
 
@@ -111,17 +113,38 @@ class Autoencoder:
 
     def validity(self, points: np.ndarray) -> np.ndarray:
         """The discriminator's belief, in 0..1, that each point is a draw of the prior."""
-        network = self.network
-
-        def judged(batch: Tensor) -> np.ndarray:
-            logits, places = network.discriminator.alone(torch.cat([batch, network.reference]), network.stages)
-            own, company = places.tensor_split([len(batch)], dim=1)
-            return network.discriminator.among(logits[: len(batch)], own, company).sigmoid().cpu().numpy()
-
-        return _in_batches(judged, self._points(points), POINTS_PER_CALL, np.empty(0, np.float32))
+        return _in_batches(
+            lambda batch: self._judged(batch).sigmoid().cpu().numpy(),
+            self._points(points),
+            POINTS_PER_CALL,
+            np.empty(0, np.float32),
+        )
 
     def valid(self, points: np.ndarray) -> np.ndarray:
         return self.validity(points) > VALID
+
+    def towards_valid(self, points: np.ndarray) -> np.ndarray:
+        """One Newton step for each invalid point, to just inside the valid region, changing its picture least."""
+        squares = self.network.influence.square()
+        freedom = 1 / (squares + squares.mean() / 4 + 1e-12)  # bounded, so that features that never show stay in range
+
+        def stepped(batch: Tensor) -> np.ndarray:
+            with torch.enable_grad():
+                logits = self._judged(start := batch.clone().requires_grad_())
+                (slopes,) = torch.autograd.grad(logits.sum(), start)
+            reach = (INSIDE - logits).clamp(min=0) / ((slopes.square() * freedom).sum(1) + 1e-12)
+            return (batch + (reach[:, None] * slopes * freedom).renorm(2, 0, LONGEST_STEP)).cpu().numpy()
+
+        return _in_batches(stepped, self._points(points), POINTS_PER_CALL, np.empty((0, self.latent), np.float32))
+
+    def _judged(self, points: Tensor) -> Tensor:
+        critic = self.network.discriminator
+        return critic.among(*critic.alone(points, self.network.stages), self._company)
+
+    @cached_property
+    def _company(self) -> Tensor:
+        with torch.no_grad():
+            return self.network.discriminator.alone(self.network.reference, self.network.stages)[1]
 
     def _points(self, points: np.ndarray) -> Tensor:
         points = np.ascontiguousarray(points, np.float32)
@@ -152,6 +175,6 @@ def read_description(folder: Path) -> dict[str, Any]:
     return stored
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def _in_batches(work: Callable[[Any], np.ndarray], rows: Any, size: int, empty: np.ndarray) -> np.ndarray:
     return np.concatenate([empty, *(work(rows[start : start + size]) for start in range(0, len(rows), size))])

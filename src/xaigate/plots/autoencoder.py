@@ -1,6 +1,7 @@
 """Sheets of an autoencoder's pictures, and the map of its latent space."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,9 +37,11 @@ def latent_scatter(points: pd.DataFrame, columns: Sequence[str], title: str) -> 
     figure = Figure(figsize=(7.2, 5.6), layout="constrained")
     panel = figure.add_subplot(projection="3d" if len(columns) == 3 else None)
     for position, (label, rows) in enumerate(points.groupby("label")):
-        style = series_style(position) | {"linestyle": "none"}
+        style: dict[str, Any] = series_style(position) | {"linestyle": "none"}
         panel.plot(*(rows[column] for column in columns), markersize=3.5, alpha=0.7, label=plain(label), **style)
     panel.set_aspect("equal")
     panel.set_title(title, size=11)
-    figure.legend(panel.lines, [line.get_label() for line in panel.lines], loc="outside right upper", frameon=False)
+    figure.legend(
+        panel.lines, [str(line.get_label()) for line in panel.lines], loc="outside right upper", frameon=False
+    )
     return figure

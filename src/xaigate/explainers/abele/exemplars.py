@@ -60,7 +60,8 @@ def ranked(space: LatentSpace, candidates: Seen, count: int, radius: float) -> S
 
 def _cost(space: LatentSpace, seen: Seen) -> np.ndarray:
     """A good counter-exemplar looks like the image and is firmly of its own class."""
-    return space.visible_distance(seen.points) / (seen.probabilities[np.arange(len(seen)), seen.labels] + 1e-12)
+    shares = seen.probabilities[np.arange(len(seen)), seen.labels] / seen.probabilities.sum(axis=1)
+    return space.visible_distance(seen.points) / shares
 
 
 def _best_of(space: LatentSpace, seen: Seen, groups: np.ndarray) -> Seen:

@@ -30,6 +30,7 @@ class Abele(Explainer):
     exemplars: int = 16
     counter_exemplars: int = 4  # of the best other class; each further class that was reached adds one
     radius: float = 0.02  # about the RMSE, on pixels in 0..1, between an exemplar and the reconstruction
+    detail: bool = False  # add what the autoencoder loses of the image to every picture, so that they are sharp
 
     def __post_init__(self) -> None:
         require(
@@ -55,6 +56,10 @@ class Abele(Explainer):
     def attribute(self, model: Classifier, image: np.ndarray, target: int, seed: int) -> AbeleExplanation:
         autoencoder, rng, threshold = self._autoencoder(model), np.random.default_rng(seed), model.signature.threshold
         space = LatentSpace(autoencoder, model, autoencoder.encode(image[None])[0], rng)
+        if self.detail:
+            space = replace(
+                space, detail=image.astype(np.int16) - autoencoder.decode(space.origin[None], model.size)[0]
+            )
         own, rebuilt = model.predict(image[None])[0], space.look(space.origin[None])
         require(np.isfinite(own + rebuilt.probabilities).all(), "The model gives NaN for this image.")
         predicted = int(decide(own, threshold))

@@ -15,7 +15,9 @@ TOP_UPS = 3
 class Space(Protocol):
     """Points are rows of N×D arrays."""
 
-    origin: np.ndarray  # the explained image's own point
+    @property
+    def origin(self) -> np.ndarray:
+        """The explained image's own point."""
 
     def prior(self, count: int) -> np.ndarray: ...
 

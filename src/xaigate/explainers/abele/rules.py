@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
@@ -81,13 +82,13 @@ class LocalTree:
         self._tree = tree
         commonest = np.bincount(labels[~held]).argmax()
         # Shares of neighbours on which the tree agrees with the model. Chance always names the commonest class.
-        self.fidelities = {
+        self.fidelities: dict[str, Any] = {
             "fidelity": float(np.mean(fitted == labels)),
             "fidelity_chance": float(np.bincount(labels).max() / len(labels)),
             "fidelity_heldout": float(np.mean((trial == labels)[held])) if held.any() else None,
             "fidelity_heldout_chance": float(np.mean(labels[held] == commonest)) if held.any() else None,
         }
-        self._leaves = [rule for _, rule in sorted(self._paths(0, ()), key=lambda leaf: -leaf[0])]
+        self._leaves = [rule for _, rule in sorted(self._paths(0, {}), key=lambda leaf: -leaf[0])]
         self.rule = next(rule for rule in self._leaves if not rule.broken_by(self._anchor))
 
     def counter_rules(self) -> list[Rule]:
@@ -103,18 +104,18 @@ class LocalTree:
         np.add.at(gains, nodes.feature[path[:-1]], np.diff(shares))
         return gains
 
-    def _paths(self, node: int, conditions: tuple[Condition, ...]) -> Iterator[tuple[float, Rule]]:
+    def _paths(self, node: int, thresholds: dict[tuple[int, bool], float]) -> Iterator[tuple[float, Rule]]:
         nodes = self._tree.tree_
         if nodes.children_left[node] < 0:
             outcome = int(self._tree.classes_[nodes.value[node, 0].argmax()])
+            conditions = tuple(Condition(*side, threshold) for side, threshold in thresholds.items())
             rule = Rule(conditions, outcome, self._classes[outcome], self._over_segments)
             yield nodes.weighted_n_node_samples[node], rule
             return
         feature, threshold = int(nodes.feature[node]), float(nodes.threshold[node])
         for above, child in ((False, nodes.children_left[node]), (True, nodes.children_right[node])):
             # A later condition on the same side of a feature is the tighter one.
-            kept = (part for part in conditions if (part.feature, part.above) != (feature, above))
-            yield from self._paths(child, (*kept, Condition(feature, above, threshold)))
+            yield from self._paths(child, thresholds | {(feature, above): threshold})
 
 
 def class_counts(labels: np.ndarray, classes: Sequence[str]) -> dict[str, int]:

@@ -12,7 +12,7 @@ from xaigate.stats.classification import decide
 if TYPE_CHECKING:
     from xaigate.models.autoencoder import Autoencoder
 
-RADII = (0.01, 0.02, 0.04, 0.08, 0.16)  # at which an invalid point's surroundings are tried, in turn
+SETTLING_STEPS = 6
 JUST_PAST = 0.01
 PIXELS_PER_CALL = 500 * 224**2
 
@@ -43,6 +43,7 @@ class LatentSpace:
     model: Classifier
     origin: np.ndarray
     rng: np.random.Generator
+    detail: np.ndarray | None = None  # int16 H×W×3, added to every decoded picture
 
     def prior(self, count: int) -> np.ndarray:
         return self.rng.standard_normal((count, len(self.origin)), dtype=np.float32)
@@ -60,8 +61,8 @@ class LatentSpace:
     def settle(self, points: np.ndarray, rule: Rule | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The points, moved to valid ones nearby where they are not, and which are valid now and satisfy `rule`."""
         settled, valid = points.copy(), np.zeros(len(points), dtype=bool)
-        for radius in (0, *RADII):
-            tried = self.near(points[~valid], radius) if radius else points
+        for step in range(1 + SETTLING_STEPS):
+            tried = self.autoencoder.towards_valid(settled[~valid]) if step else points
             settled[~valid] = tried = rule.entered(tried, JUST_PAST) if rule else tried
             valid[~valid] = self.autoencoder.valid(tried) & (rule.holds(tried) if rule else True)
         return settled, valid
@@ -76,6 +77,8 @@ class LatentSpace:
 
     def look(self, points: np.ndarray) -> Seen:
         pictures = self.autoencoder.decode(points, self.model.size)
+        if self.detail is not None:
+            pictures = (pictures + self.detail).clip(0, 255).astype(np.uint8)
         probabilities = self.model.predict(pictures)
         return Seen(points, pictures, probabilities, decide(probabilities, self.model.signature.threshold))
 
