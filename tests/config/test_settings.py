@@ -70,7 +70,10 @@ def test_refusing_a_setting_loads_nothing_heavy():
 def test_every_shipped_study_is_valid(name, profile):
     loaded = study(name, f"profile={profile}", "data.root=somewhere")
     check_study(loaded)
-    assert len(stages(loaded, "train")) > 1
+    assert len(stages(loaded, "evaluate")) > 1
+    methods = (loaded.settings({"explainer": arm}).explainer for arm in loaded.arms["explainer"])
+    estimators = {method.options["estimator"] for method in methods if "estimator" in method.options}
+    assert name == "quickstart" or estimators == {"classic"}  # as in the papers
 
 
 def test_the_chest_study_has_the_papers_settings():

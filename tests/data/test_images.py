@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from pydicom import Dataset
 from pydicom.pixels import apply_modality_lut, apply_windowing
+from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from xaigate.data.images import decode, read_image
 from xaigate.data.masks import read_mask
@@ -116,6 +117,17 @@ def test_a_chosen_window_replaces_the_files():
 def test_refusals_name_their_cause(file, cause):
     with pytest.raises(BadInput, match=cause):
         read_image(file)
+
+
+def test_a_deflated_dicom_is_read_unless_it_unpacks_to_too_much(monkeypatch):
+    values = np.arange(64 * 64).reshape(64, 64).astype(np.uint8)
+    dataset, plain = dicom(values)
+    dataset.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
+    dataset.save_as(deflated := io.BytesIO(), enforce_file_format=True)
+    np.testing.assert_array_equal(read_image(deflated.getvalue()), read_image(plain))
+    monkeypatch.setattr("xaigate.data.dicom.MOST_INFLATED_BYTES", values.size)
+    with pytest.raises(BadInput, match="unpacks to more than"):
+        read_image(deflated.getvalue())
 
 
 def reversed_palette():

@@ -1,23 +1,27 @@
 """DICOM pixels as a viewer shows them: modality LUT, then VOI window or LUT, then polarity (PS3.3 C.11)."""
 
+import zlib
 from typing import BinaryIO
 
 import numpy as np
 import pydicom
 from PIL import Image, ImageOps
+from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-from xaigate.data.intensity import require_decodable, to_eight_bits, window_range
+from xaigate.data.intensity import MAX_PIXELS, require_decodable, to_eight_bits, window_range
 from xaigate.data.settings import Window
 from xaigate.errors import BadInput, require
 
 PIXEL_ELEMENTS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+MOST_INFLATED_BYTES = 4 * MAX_PIXELS
 
 
 def decode_dicom(file: BinaryIO, window: Window | None) -> tuple[Image.Image, str, str | None]:
     """The 8-bit image, its photometric interpretation and the patient id."""
+    _require_inflatable(file)
     dataset = pydicom.dcmread(file, force=True, defer_size="1 MB")
     # pydicom returns nothing at all for a compressed file that ends early.
     require(len(dataset), "it is a DICOM file that is cut short or damaged")
@@ -43,6 +47,18 @@ def decode_dicom(file: BinaryIO, window: Window | None) -> tuple[Image.Image, st
         image = _grey(values, dataset, window)
     patient = str(dataset.get("PatientID") or "").strip()
     return ImageOps.invert(image) if mode == "MONOCHROME1" else image, mode, patient or None
+
+
+def _require_inflatable(file: BinaryIO) -> None:
+    """pydicom inflates a deflated file whole, before its number of pixels can be checked."""
+    read_preamble(file, force=True)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    if meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian:
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while not inflater.eof and (piece := file.read(2**14)):
+            size += len(inflater.decompress(piece))
+            require(size <= MOST_INFLATED_BYTES, f"it unpacks to more than {MOST_INFLATED_BYTES // 10**6} MB")
+    file.seek(0)
 
 
 def _grey(stored: np.ndarray, dataset: pydicom.Dataset, window: Window | None) -> Image.Image:
