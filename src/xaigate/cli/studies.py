@@ -1,5 +1,6 @@
 """Commands for whole studies."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,23 +17,45 @@ StudyWords = Annotated[
     list[str] | None,
     typer.Argument(metavar="[STUDY] [KEY=VALUE]...", help="A name in pipelines/ or a YAML file, and settings."),
 ]
+Plan = Annotated[
+    bool, typer.Option("--plan", help="Only list the stages, with the time and disk that a short trial forecasts.")
+]
 DEFAULT_STUDY = "quickstart"
 
 
-def run(words: StudyWords = None, json: Json = False) -> None:
-    """Run a study: train, explain and score every cell, then compare them. Finished cells are not run again."""
-    study = _study(words)
+def run(words: StudyWords = None, json: Json = False, plan: Plan = False) -> None:
+    """Run a study: train, explain and score every cell, then compare them. Finished cells are not run again.
+
+    With executor=ray, on a Ray cluster; see docs/cluster.md.
+    """
+    from xaigate.cluster.settings import split_executor
+
+    names, overrides = split_words(words)
+    ray, overrides = split_executor(overrides)
+    study = _study(names, overrides)
+    if ray and ray.address and not plan and study.settings().device == "cuda":
+        # The GPUs are the workers'; the driver may have none.
+        checked = replace(study, shared=study.shared | {"device": "auto"})
+    else:
+        checked = study
     from xaigate.steps.preflight import check_study
 
-    check_study(study)
+    check_study(checked)
+    if plan:
+        return _show_plan(study, json)
     from xaigate.steps.last_run import remember
     from xaigate.steps.study import Progress
     from xaigate.tracking.runs import Tracker
 
     progress = Progress(study, Tracker(study.settings().tracking, opened_for="compare"))
-    progress.run_cells()
-    remember(progress, split_words(words)[1])
-    _compare(progress, json)
+    if ray:
+        from xaigate.cluster.driver import run_cells
+
+        run_cells(progress, ray)
+    else:
+        progress.run_cells()
+    remember(progress, overrides)
+    return _compare(progress, json)
 
 
 def compare(words: StudyWords = None, json: Json = False) -> None:
@@ -47,8 +70,9 @@ def dvc(words: StudyWords = None) -> None:
     """Write dvc.yaml for a study, so that `dvc repro` runs it."""
     from xaigate.steps.dvc_file import write_pipeline
 
-    names, _ = split_words(words)
-    write_pipeline(study := _study(words), [*(names or [DEFAULT_STUDY]), *(w for w in words or [] if w not in names)])
+    names, overrides = split_words(words)
+    study = _study(names, overrides)
+    write_pipeline(study, [*(names or [DEFAULT_STUDY]), *(w for w in words or [] if w not in names)])
     print(f"dvc.yaml now runs {study.name}. Next: dvc repro")
 
 
@@ -70,12 +94,42 @@ def ui(
     serve(study, port, browser)
 
 
-def _study(words: list[str] | None) -> "Study":
+def _study(names: list[str], overrides: dict[str, Any]) -> "Study":
     from xaigate.config.study import load_study
 
-    names, overrides = split_words(words)
     require(len(names) <= 1, f"Expected one study and then key=value settings, not {' '.join(names)}.")
     return load_study(names[0] if names else DEFAULT_STUDY, overrides)
+
+
+def _show_plan(study: "Study", json: bool) -> None:
+    from rich.filesize import decimal
+
+    from xaigate.cluster.plan import plan_of
+
+    plan = plan_of(study)
+    total, stages = plan["total"], plan["stages"]
+    rows = (
+        [row["stage"], row["state"], f"{row['model_calls']:,}" if row["model_calls"] else None]
+        + ([_duration(row["seconds"]), decimal(row["bytes"])] if row["seconds"] else [None, None])
+        for row in stages
+    )
+    done = sum(row["state"] == "done" for row in stages)
+    show(
+        plan,
+        json,
+        table(["stage", "state", "model calls", "time", "disk"], rows),
+        f"Cells: {len(plan['cells']):,}. Stages done: {done:,} of {len(stages):,}.",
+        f"Still to do: {total['model_calls']:,} model calls, {decimal(total['bytes'])} of disk, and about "
+        f"{_duration(total['seconds'])} on this machine ({_duration(total['cpu_seconds'])} of processor time).",
+        f"Not counted: {'; '.join(plan['not_counted'])}.",
+    )
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.1f} {unit}"
+    return f"{seconds:.{int(seconds < 10)}f} s"
 
 
 def _compare(progress: "Progress", json: bool) -> None:

@@ -1,7 +1,9 @@
 """The evaluate step: explanations in; a score for each image and metric, and their summary, out."""
 
 import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,8 @@ from xaigate.plugins import source_digests
 from xaigate.progress import track
 from xaigate.steps.cases import cases_of, choose_rows
 from xaigate.steps.explain import explain, explain_inputs, explained_rows, stored_explanation, unrefined
-from xaigate.steps.folders import code_digest, fingerprint_of, read_json, run_step, write_json
+from xaigate.steps.folders import code_digest, fingerprint_of, produce, read_json, write_json
+from xaigate.steps.shards import Job, Shard, Work, finish, folder_for, in_parts
 from xaigate.steps.subject import Subject
 from xaigate.steps.train import images_of
 
@@ -54,43 +57,55 @@ def evaluate_inputs(settings: Settings) -> dict[str, Any]:
 
 def evaluate(settings: Settings, subject: Subject, data: PreparedSet, explained: Path) -> Path:
     inputs = evaluate_inputs(settings) | {"explained": fingerprint_of(explained)}
-    return run_step(settings.workspace, "evaluate", inputs, lambda out: _write(out, settings, subject, data, explained))
+    if (folder := folder_for(settings, "evaluate", inputs)).exists():
+        fingerprint_of(folder)
+        return folder
+    rows, maps = explained_rows(explained, data), {}
+    if stored_explanation(explained, data, rows[0]).segments is None:
+        maps["lime"] = explain(replace(settings, explainer=settings.lime), subject, data)
+    work = Work(settings, subject, data, maps | {"own": explained}, len(rows))
+    checks = [_sanity_job(work, maps, rows[: settings.sanity.images])] if settings.sanity.images else []
+    join = partial(_join, work, rows, [check.folder for check in checks])
+    return finish(*checks, Job("evaluate", inputs, work, in_parts(rows), score_shards, join))
 
 
-def _write(folder: Path, settings: Settings, subject: Subject, data: PreparedSet, explained: Path) -> None:
+def score_shards(work: Work, shards: Sequence[Shard]) -> None:
+    metrics = load_metrics(work.settings.evaluate.metrics)
+
+    def write(rows: np.ndarray, folder: Path) -> None:
+        areas, scores = _areas(work, rows), {}
+        for row in rows:
+            evidence = _evidence(work, row, areas)
+            scores[row] = [score for metric in metrics for score in metric(evidence)]
+        _table(work.data, scores).to_parquet(folder / SCORES)
+
+    for shard in track(shards, "Scoring, in shards", len(shards)):
+        produce(shard.folder, partial(write, shard.rows))
+
+
+def _join(work: Work, rows: np.ndarray, checks: list[Path], folder: Path, shards: list[Path]) -> None:
     from xaigate.plots.maps import mean_maps_figure
 
-    metrics, rows = load_metrics(settings.evaluate.metrics), explained_rows(explained, data)
-    areas = _areas(settings, subject, data, explained, rows)
-    scores: dict[int, list[Score]] = {}
-    for row in track(rows, "Scoring", len(rows)):
-        evidence = _evidence(settings, subject, data, row, stored_explanation(explained, data, row), areas)
-        scores[row] = [score for metric in metrics for score in metric(evidence)]
-    table, status = _table(data, scores), None
-
-    if settings.sanity.images:
-        checked = _check_sanity(unrefined(settings), subject, data, rows[: settings.sanity.images], areas)
+    tables = [pd.read_parquet(part / SCORES) for part in (*shards, *checks)]
+    table, status = pd.concat([each for each in tables if len(each)] or tables, ignore_index=True), None
+    for checked in checks:
         status = read_json(checked / SUMMARY)["sanity"]
-        table = pd.concat([table, pd.read_parquet(checked / SCORES)], ignore_index=True)
         shutil.copy(checked / STRIP, folder)
-
     table.to_parquet(folder / SCORES)
-    scales = [scale for metric in metrics for scale in metric.scales]
+    scales = [scale for metric in load_metrics(work.settings.evaluate.metrics) for scale in metric.scales]
     summary = summarise(table, {scale.name: scale.bounds for scale in scales})
     for scale in scales:
         summary.get(scale.name, {})["better"] = scale.better
     write_json(folder / SUMMARY, {"metrics": summary, "sanity": status})
-    means = class_means(stored_explanation(explained, data, row) for row in rows)
-    pictures = [
-        (subject.classifier.classes[target], mean.count, overlay(mean.image, mean.attribution))
-        for target, mean in means.items()
-    ]
+    means = class_means(stored_explanation(work.maps["own"], work.data, row) for row in rows)
+    classes = (work.subject.bundle or work.subject.classifier).signature.classes  # a bundle's without opening it
+    pictures = [(classes[target], mean.count, overlay(mean.image, mean.attribution)) for target, mean in means.items()]
     mean_maps_figure(pictures).savefig(folder / MEAN_MAPS)
 
 
-def _evidence(
-    settings: Settings, subject: Subject, data: PreparedSet, row: int, found: Explanation, areas: dict[str, int]
-) -> Evidence:
+def _evidence(work: Work, row: int, areas: dict[str, int]) -> Evidence:
+    settings, subject, data = work.settings, work.subject, work.data
+    found = stored_explanation(work.maps["own"], data, row)
     explainer, image_id, organ = settings.explainer.instance, data.manifest["id"][row], data.organ(row)
 
     def again(image: np.ndarray, seed: int) -> Explanation:
@@ -114,30 +129,38 @@ def _sanity_inputs(settings: Settings) -> dict[str, Any]:
     }
 
 
-def _check_sanity(
-    settings: Settings, subject: Subject, data: PreparedSet, rows: np.ndarray, areas: dict[str, int]
-) -> Path:
+def _sanity_job(scoring: Work, maps: Mapping[str, Path], rows: np.ndarray) -> Job:
     """A folder of its own, so that a refined explainer, or another choice of metrics, does not pay for it again."""
+    work = replace(scoring, settings=unrefined(scoring.settings), maps=maps, images=len(rows))
+    inputs = _sanity_inputs(work.settings) | {"maps": explain_inputs(work.settings), "model": work.subject.digest}
+    inputs |= {"data": work.data.digest, "rows": rows.tolist()}
+
+    def join(folder: Path, shards: list[Path]) -> None:
+        shutil.copytree(shards[0], folder, dirs_exist_ok=True)
+
+    return Job("sanity", inputs, work, [rows], check_sanity, join)  # one shard: the verdict weighs all its images
+
+
+def check_sanity(work: Work, shards: Sequence[Shard]) -> None:
+    from xaigate.metrics.sanity import sanity_check
+
+    settings, model, data, [shard] = work.settings, work.subject.classifier, work.data, shards
 
     def write(folder: Path) -> None:
-        from xaigate.metrics.sanity import sanity_check
-
         result = sanity_check(
-            subject.classifier,
+            model,
             settings.explainer.instance,
-            list(cases_of(data, rows, subject.classifier.classes, settings.evaluate.seed)),
-            list(data.manifest["group"][rows]),
+            list(cases_of(data, shard.rows, model.classes, settings.evaluate.seed)),
+            list(data.manifest["group"][shard.rows]),
             images_of(data, choose_rows(data, "train", CALIBRATION_IMAGES, settings.evaluate.seed)),
             settings.sanity,
-            areas,
+            _areas(work, shard.rows),
         )
-        _table(data, dict(zip(rows, result.scores, strict=True))).to_parquet(folder / SCORES)
+        _table(data, dict(zip(shard.rows, result.scores, strict=True))).to_parquet(folder / SCORES)
         write_json(folder / SUMMARY, {"sanity": result.status})
         np.savez_compressed(folder / STRIP, **result.strip)  # type: ignore[arg-type]
 
-    inputs = _sanity_inputs(settings) | {"maps": explain_inputs(settings), "model": subject.digest}
-    inputs |= {"data": data.digest, "rows": rows.tolist()}
-    return run_step(settings.workspace, "sanity", inputs, write)
+    produce(shard.folder, write)
 
 
 def _table(data: PreparedSet, scores: dict[int, list[Score]]) -> pd.DataFrame:
@@ -149,14 +172,9 @@ def _table(data: PreparedSet, scores: dict[int, list[Score]]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["image", "group", "label", *vars(Score(""))])
 
 
-def _areas(
-    settings: Settings, subject: Subject, data: PreparedSet, explained: Path, rows: np.ndarray
-) -> dict[str, int]:
+def _areas(work: Work, rows: np.ndarray) -> dict[str, int]:
     """A map without segments is scored over the area of LIME's top five on the same image."""
-    if stored_explanation(explained, data, rows[0]).segments is not None:
+    if "lime" not in work.maps:
         return {}
-    by_lime = explain(replace(settings, explainer=settings.lime), subject, data)
-    return {
-        data.manifest["id"][row]: int(np.count_nonzero(top_regions(stored_explanation(by_lime, data, row))))
-        for row in rows
-    }
+    regions = (top_regions(stored_explanation(work.maps["lime"], work.data, row)) for row in rows)
+    return dict(zip(work.data.manifest["id"][rows], (int(np.count_nonzero(top)) for top in regions), strict=True))

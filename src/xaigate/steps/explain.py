@@ -2,14 +2,19 @@
 
 import hashlib
 import shutil
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
 from xaigate.config.settings import Settings
 from xaigate.data.images import read_image
@@ -21,20 +26,25 @@ from xaigate.explainers.refined import RefinedLime
 from xaigate.plots.overlays import overlay
 from xaigate.progress import say, track
 from xaigate.steps.cases import cases_of, choose_rows
-from xaigate.steps.folders import code_digest, run_step, write_json
+from xaigate.steps.folders import code_digest, produce, read_json, run_step, write_json
+from xaigate.steps.shards import Job, Shard, Work, finish, folder_for, in_parts
 from xaigate.steps.subject import Subject
 
 SOURCES = (
     "explainers/**/*.py",
     "scoring/*.py",
+    "models/autoencoder*.py",
     "models/graph.py",
     "models/network.py",
     "models/stock.py",
+    "plots/autoencoder.py",
     "plots/overlays.py",
+    "stats/decisions.py",
     "steps/explain.py",
     "steps/cases.py",
+    "steps/shards.py",
 )
-LIBRARIES = ("numpy", "scikit-image", "torch", "captum")
+LIBRARIES = ("numpy", "scikit-image", "scikit-learn", "torch", "captum")
 INDEX, RUNTIME, MAPS, OVERLAYS = "index.parquet", "runtime.json", "maps", "overlays"
 
 
@@ -52,22 +62,29 @@ def explain_inputs(settings: Settings) -> dict[str, Any]:
 
 def explain(settings: Settings, subject: Subject, data: PreparedSet) -> Path:
     """The true class of images chosen from the set."""
-    rows, explainer = _chosen_rows(settings, data), settings.explainer.instance
-
-    def write(folder: Path) -> None:
-        ids, lesions = list(data.manifest["id"][rows]), map(data.lesion, rows)
-        if isinstance(explainer, RefinedLime):
-            plain = explain(unrefined(settings), subject, data)
-            refined = (explainer.refine(stored_explanation(plain, data, row), data.organ(row)) for row in rows)
-            _write(folder, subject, ids, refined, lesions)
-            shutil.copy(plain / RUNTIME, folder)
-        else:
-            cases = cases_of(data, rows, subject.classifier.classes, settings.evaluate.seed)
-            subject.classifier.expect(len(ids) * explainer.calls)
-            _write(folder, subject, ids, explainer.explain_all(subject.classifier, cases), lesions)
-
+    rows = chosen_rows(settings, data)
     inputs = explain_inputs(settings) | {"model": subject.digest, "data": data.digest, "rows": rows.tolist()}
-    return run_step(settings.workspace, "explain", inputs, write)
+    maps = {}
+    if isinstance(settings.explainer.instance, RefinedLime) and not folder_for(settings, "explain", inputs).exists():
+        maps["plain"] = explain(unrefined(settings), subject, data)
+    work = Work(settings, subject, data, maps, len(rows))
+    return finish(Job("explain", inputs, work, in_parts(rows), explain_shards, partial(_join, maps.get("plain"))))
+
+
+def explain_shards(work: Work, shards: Sequence[Shard]) -> None:
+    """One stream of explanations feeds them all, so no core waits at the end of a shard."""
+    data, model, explainer = work.data, work.subject.classifier, work.settings.explainer.instance
+    rows = np.concatenate([shard.rows for shard in shards])
+    if "plain" in work.maps:
+        found = (explainer.refine(stored_explanation(work.maps["plain"], data, row), data.organ(row)) for row in rows)
+    else:
+        model.expect(work.images * explainer.calls)
+        found = explainer.explain_all(model, cases_of(data, rows, model.classes, work.settings.evaluate.seed))
+    with closing(track(found, "Explaining", len(rows))) as stream:  # type: ignore[type-var]
+        for shard in shards:
+            ids, own = list(data.manifest["id"][shard.rows]), islice(stream, len(shard.rows))
+            produce(shard.folder, partial(_write, work.subject, ids, own, map(data.lesion, shard.rows)))
+            deque(own, maxlen=0)  # unread if another process has made the shard meanwhile
 
 
 def unrefined(settings: Settings) -> Settings:
@@ -99,8 +116,9 @@ def explain_files(settings: Settings, subject: Subject, files: Sequence[Path]) -
 
     def write(folder: Path) -> None:
         model.expect(len(distinct) * settings.explainer.instance.calls)
-        explanations = settings.explainer.instance.explain_all(model, cases())
-        _write(folder, subject, list(distinct), explanations, [None] * len(distinct))
+        explanations = track(settings.explainer.instance.explain_all(model, cases()), "Explaining", len(distinct))
+        with threadpool_limits(1, "blas"):  # as for shards
+            _write(subject, list(distinct), explanations, [None] * len(distinct), folder)
 
     inputs = explain_inputs(settings) | {"model": subject.digest, "images": list(distinct)}
     return run_step(settings.workspace, "explain", inputs, write), ids
@@ -122,7 +140,7 @@ def stored_explanation(folder: Path, data: PreparedSet, row: int) -> Explanation
     return Explanation.load(map_path(folder, data.manifest["id"][row]), data.image(row))
 
 
-def _chosen_rows(settings: Settings, data: PreparedSet) -> np.ndarray:
+def chosen_rows(settings: Settings, data: PreparedSet) -> np.ndarray:
     wanted = settings.evaluate
     rows = choose_rows(data, wanted.split, len(data), wanted.seed)
     if wanted.annotated:
@@ -132,25 +150,41 @@ def _chosen_rows(settings: Settings, data: PreparedSet) -> np.ndarray:
 
 
 def _write(
-    folder: Path,
     subject: Subject,
     ids: list[str],
     explanations: Iterable[Explanation],
     lesions: Iterable[np.ndarray | None],
+    folder: Path,
 ) -> None:
     model = subject.classifier
     (folder / MAPS).mkdir()
     (folder / OVERLAYS).mkdir()
     index = []
-    for explanation, image_id, lesion in zip(track(explanations, "Explaining", len(ids)), ids, lesions, strict=True):
+    for explanation, image_id, lesion in zip(explanations, ids, lesions, strict=True):
         explanation.save(map_path(folder, image_id))
         picture = overlay(explanation.image, explanation.attribution, lesion)
         Image.fromarray(picture).save(overlay_path(folder, image_id), compress_level=1)
-        probability = model.predict(explanation.image[None])[0, explanation.target]
-        index.append({"image": image_id, "class": model.classes[explanation.target], "probability": probability})
+        probabilities = model.predict(explanation.image[None])
+        index.append(
+            {
+                "image": image_id,
+                "class": model.classes[explanation.target],
+                "probability": probabilities[0, explanation.target],
+                "answer": model.signature.answers(probabilities)[0],
+            }
+        )
         if explanation.removed_weight is not None:
             index[-1]["removed_weight"] = explanation.removed_weight
         if explanation.organ_fault:
             say(f"Image {image_id} is left unrefined: its computed organ mask is {explanation.organ_fault}.")
     pd.DataFrame(index).to_parquet(folder / INDEX)
     write_json(folder / RUNTIME, {"provider": model.provider, "precision": model.precision, "backend": model.backend})
+
+
+def _join(plain: Path | None, folder: Path, shards: list[Path]) -> None:
+    for shard in shards:
+        for part in (MAPS, OVERLAYS):
+            shutil.copytree(shard / part, folder / part, dirs_exist_ok=True)
+    pd.concat([pd.read_parquet(shard / INDEX) for shard in shards], ignore_index=True).to_parquet(folder / INDEX)
+    runtimes = [read_json(source / RUNTIME) for source in ([plain] if plain else shards)]
+    write_json(folder / RUNTIME, {key: ", ".join(sorted({each[key] for each in runtimes})) for key in runtimes[0]})
