@@ -24,8 +24,18 @@ def page():
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable)
-        opened = browser.new_page(viewport={"width": 1280, "height": 900})
-        opened.route(lambda url: urlsplit(url).hostname not in (None, "localhost", "127.0.0.1"), block)
-        yield opened
+        context = browser.new_context(viewport={"width": 1280, "height": 900})
+        context.route(lambda url: urlsplit(url).hostname not in (None, "localhost", "127.0.0.1"), block)
+        yield context.new_page()
         browser.close()
     assert not outside, f"The page asked other machines for {outside}"
+
+
+@pytest.fixture
+def complaints(page):
+    """The console's errors and warnings, and uncaught exceptions. Any that the test leaves in the list fail it."""
+    found = []
+    page.context.on("console", lambda message: message.type in ("error", "warning") and found.append(message.text))
+    page.context.on("weberror", lambda fault: found.append(str(fault.error)))
+    yield found
+    assert not found
