@@ -49,6 +49,8 @@ jobs:
           # A pull request trains into a store of its own, so it cannot move the shared alias `candidate`.
           MLFLOW_TRACKING_URI: ${{ github.event_name == 'push' && env.MLFLOW_TRACKING_URI || 'sqlite:///mlflow.db' }}
         run: |
+          # The plan is not cached, and --pull would pass over it.
+          dvc repro plan
           if [ -n "$(dvc config core.remote 2>/dev/null)" ]; then
             echo "HAS_REMOTE=1" >> "$GITHUB_ENV"
             dvc repro --pull
