@@ -6,6 +6,7 @@ fully randomised model's maps lie between chance (0) and the trained model expla
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,7 @@ Status = Literal["pass", "fail", "inconclusive"]
 MEASURES = ("ssim", "rank")
 HALFWAY = 0.5
 FEWEST_PATIENTS = 3
+EARLY_STAGES = 2
 LEAST_VARIATION = 1e-6
 NO_EVIDENCE = "a constant or non-finite output is no evidence"
 NO_LAYERS = "the graph has no convolution or dense layer to randomise"
@@ -67,21 +69,29 @@ def sanity_check(
 
     reseeded = [replace(case, seed=image_seed(case.seed, "again")) for case in cases]
     compare("_reseeded", list(explainer.explain_all(model, reseeded)))
-    stages = stages[:: 1 if settings.order == "input_first" else -1]
-    depths = range(1 if settings.curve else len(stages), len(stages) + 1)
-    for depth in track(depths, "Randomising", len(depths)):
-        # The verdict rests on the last stage. There each image gets a network of its own, or the interval would
-        # hold for one lucky draw only. The first image's draw is the cascade's.
-        batches = [[case] for case in cases] if depth == len(stages) else [list(cases)]
-        maps = [
-            found
-            for batch in batches
-            for found in _explain_destroyed(destroy(stages[:depth], batch[0].seed), explainer, batch, calibration)
-        ]
-        compare(last := f"/{depth}_{stages[depth - 1]}", maps)
+    earliest, stages = set(stages[:EARLY_STAGES]), stages[:: 1 if settings.order == "input_first" else -1]
+
+    def record(depth: int, maps: list[Explanation | None]) -> None:
+        compare(f"/{depth}_{stages[depth - 1]}", maps)
         if maps[0] is not None:
             strip[stages[depth - 1]] = maps[0].attribution
 
+    # Depths that agree on the earliest stages have much of their work in common.
+    depths = range(1, len(stages) if settings.curve else 1)
+    families = [list(found) for _, found in groupby(depths, lambda depth: earliest.intersection(stages[:depth]))]
+    for family in track(families, "Randomising", len(families)):
+        models = {depth: found for depth in family if (found := destroy(stages[:depth], cases[0].seed))}
+        if not explainer.adaptive:
+            models = dict(zip(models, Classifier.together(list(models.values())), strict=True))
+        for depth in family:
+            record(depth, list(_explain_destroyed(models.get(depth), explainer, list(cases), calibration)))
+
+    # The verdict rests on the last stage. There each image gets a network of its own, or the interval would
+    # hold for one lucky draw only. The first image's draw is the cascade's.
+    alone = (_explain_destroyed(destroy(stages, case.seed), explainer, [case], calibration) for case in cases)
+    record(len(stages), [found for maps in track(alone, "Fully randomising", len(cases)) for found in maps])
+
+    last = f"/{len(stages)}_{stages[-1]}"
     statuses = {_judge(measure, last, scores, np.asarray(groups)) for measure in MEASURES}
     status: Status = "fail" if "fail" in statuses else "pass" if statuses == {"pass"} else "inconclusive"
     return SanityResult(status, [list(found.values()) for found in scores], strip)

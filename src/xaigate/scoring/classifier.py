@@ -21,6 +21,7 @@ from xaigate.progress import say
 from xaigate.scoring.cpu import CpuRunner
 from xaigate.scoring.device import Backend, Device, Precision, torch_device
 from xaigate.scoring.perturbations import Perturbations
+from xaigate.scoring.siblings import Family, Sibling, can_merge, merged
 from xaigate.stats.decisions import decide
 
 if TYPE_CHECKING:
@@ -145,7 +146,7 @@ class Classifier:
     @property
     def device(self) -> str:
         """Where it scores, by torch's name."""
-        return "cpu" if isinstance(self._runner, CpuRunner) else "cuda"
+        return "cpu" if self.provider == CpuRunner.provider else "cuda"
 
     @property
     def provider(self) -> str:
@@ -193,6 +194,18 @@ class Classifier:
         )
         model.expect(self._expected)
         return model
+
+    @classmethod
+    def together(cls, models: Sequence[Self]) -> list[Self]:
+        """The same models, for when each will be asked for the same perturbations: layers that they share run once."""
+        graphs = [model.graph for model in models]
+        if len(models) < 2 or models[0].device != "cpu" or not can_merge(graphs):
+            return list(models)
+        family = Family(CpuRunner(merged(graphs), models[0].size), len(models))
+        siblings = [copy.copy(model) for model in models]
+        for index, sibling in enumerate(siblings):
+            sibling._runner = Sibling(sibling._runner.logits, family, index)
+        return siblings
 
     def check_against_weights(self, images: np.ndarray) -> float:
         """Refuse a graph that does not give the torch network's logits. Returns the relative error."""

@@ -2,9 +2,10 @@
 
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from dataclasses import replace
+from functools import cache, cached_property, partial
 
 import numpy as np
 import onnx
@@ -12,9 +13,13 @@ import onnxruntime
 
 from xaigate.machine import cores
 from xaigate.models.graph import fixed_batch
+from xaigate.scoring.early.layers import Layer
+from xaigate.scoring.early.tables import EarlyLayers
+from xaigate.scoring.nodes import pooling_first
 from xaigate.scoring.perturbations import Perturbations
 
 PIXELS_PER_CALL = 224 * 224
+MOST_TO_A_TABLE = 4096  # perturbations
 
 
 @cache
@@ -24,48 +29,74 @@ def _streams(process: int) -> ThreadPoolExecutor:
 
 
 class CpuRunner:
-    precision, backend = "fp32", "onnxruntime"
+    precision, backend, provider = "fp32", "onnxruntime", "CPUExecutionProvider"
 
     def __init__(self, graph: onnx.ModelProto, size: int) -> None:
+        self._graph, self._size = pooling_first(graph), size
+        self._whole = self._open(self._graph)
+        self._after: dict[Layer, onnxruntime.InferenceSession] = {}
+        self._fixed_batch = fixed_batch(graph)
+        self._batch = max(1, PIXELS_PER_CALL // size**2)
+
+    def expect(self, calls: int) -> None:
+        """Nothing is compiled here, whatever the job's size."""
+
+    def logits(self, images: np.ndarray) -> np.ndarray:
+        def planes(rows: slice) -> np.ndarray:
+            return images[rows].transpose(0, 3, 1, 2).astype(np.float32, order="C")
+
+        return self._stream(self._whole, len(images), planes)
+
+    def perturbed_logits(self, job: Perturbations) -> np.ndarray:
+        parts = np.array_split(job.keep, -(-len(job.keep) // MOST_TO_A_TABLE))
+        return np.concatenate([self._perturbed(replace(job, keep=keep)) for keep in parts])
+
+    def _perturbed(self, job: Perturbations) -> np.ndarray:
+        count = len(job.keep)
+        if plan := self._early.plan(job):
+            cut = list(plan)[-1]
+            if cut not in self._after:
+                self._after[cut] = self._open(self._early.rest(cut))
+            table = self._early.fill(job, plan, _in_parallel)
+            return self._stream(self._after[cut], count, partial(table.features, count=count, side=cut.side))
+        fill = job.fill.astype(np.float32)
+        detail, regions = job.image - fill, job.regions.astype(np.intp)
+        return self._stream(self._whole, count, lambda rows: fill + detail * job.keep[rows].take(regions, axis=1))
+
+    @cached_property
+    def _early(self) -> EarlyLayers:
+        return EarlyLayers(self._graph, self._size)
+
+    def _open(self, graph: onnx.ModelProto) -> onnxruntime.InferenceSession:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
-        self._input = graph.graph.input[0].name
-        self._fixed_batch = fixed_batch(graph)
-        self._batch = max(1, PIXELS_PER_CALL // size**2)
-        self.provider: str = self._session.get_providers()[0]
+        return onnxruntime.InferenceSession(graph.SerializeToString(), options, [self.provider])
 
-    def expect(self, calls: int) -> None:
-        """There is one way to score here, whatever the job's size."""
-
-    def logits(self, images: np.ndarray) -> np.ndarray:
-        return self._stream(len(images), lambda rows: images[rows].transpose(0, 3, 1, 2).astype(np.float32, order="C"))
-
-    def perturbed_logits(self, job: Perturbations) -> np.ndarray:
-        fill = job.fill.astype(np.float32)
-        detail = job.image - fill
-        regions = job.regions.astype(np.intp)
-        return self._stream(len(job.keep), lambda rows: fill + detail * job.keep[rows].take(regions, axis=1))
-
-    def _run(self, pixels: np.ndarray) -> np.ndarray:
-        count = len(pixels)
-        if self._fixed_batch and count < self._fixed_batch:
-            pixels = np.resize(pixels, (self._fixed_batch, *pixels.shape[1:]))
-        return self._session.run(None, {self._input: pixels})[0][:count]
-
-    def _stream(self, count: int, compose: Callable[[slice], np.ndarray]) -> np.ndarray:
-        batch = self._fixed_batch or min(self._batch, -(-count // cores()))
-        starts = iter(range(0, count, batch))
+    def _stream(
+        self, session: onnxruntime.InferenceSession, count: int, compose: Callable[[slice], np.ndarray]
+    ) -> np.ndarray:
+        batch, name = self._fixed_batch or min(self._batch, -(-count // cores())), session.get_inputs()[0].name
         results: dict[int, np.ndarray] = {}
 
-        def work() -> None:
-            for start in starts:
-                results[start] = self._run(compose(slice(start, start + batch)))
+        def run(start: int) -> None:
+            fed = compose(slice(start, start + batch))
+            padded = np.resize(fed, (batch, *fed.shape[1:])) if self._fixed_batch and len(fed) < batch else fed
+            results[start] = session.run(None, {name: padded})[0][: len(fed)]
 
-        try:
-            for stream in [_streams(os.getpid()).submit(work) for _ in range(min(cores(), count))]:
-                stream.result()
-        finally:
-            deque(starts, maxlen=0)  # after Ctrl-C or a failure, leave the other streams nothing to do
+        _in_parallel(run, range(0, count, batch))
         return np.concatenate([results[start] for start in sorted(results)])
+
+
+def _in_parallel(work: Callable[[int], None], items: Sequence[int]) -> None:
+    left = iter(items)
+
+    def stream() -> None:
+        for item in left:
+            work(item)
+
+    try:
+        for running in [_streams(os.getpid()).submit(stream) for _ in range(min(cores(), len(items)))]:
+            running.result()
+    finally:
+        deque(left, maxlen=0)  # after Ctrl-C or a failure, leave the other streams nothing to do

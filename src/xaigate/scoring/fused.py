@@ -14,7 +14,8 @@ import onnx
 import torch
 from torch import Tensor
 
-from xaigate.scoring.operations import Convolution, Operation, Unsupported, attributes, plain_operation
+from xaigate.scoring.nodes import attributes
+from xaigate.scoring.operations import Convolution, Operation, Unsupported, plain_operation
 
 
 class _Step(NamedTuple):

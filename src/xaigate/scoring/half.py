@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
-from xaigate.scoring.operations import attributes
+from xaigate.scoring.nodes import affine, attributes
 
 HEAVY = ("Conv", "MatMul")
 
@@ -35,10 +35,9 @@ def _fold_statistics(norm: onnx.NodeProto, graph: onnx.GraphProto) -> None:
     stored = {tensor.name: tensor for tensor in graph.initializer if tensor.name in norm.input}
     if not all(name in stored for name in norm.input[1:]):
         return
-    gain, bias, mean, variance = (onnx.numpy_helper.to_array(stored[name]) for name in norm.input[1:])
-    epsilon = attributes(norm).get("epsilon", 1e-5)
-    scale = gain / np.sqrt(variance + epsilon)
-    folded = (scale * (1 + epsilon) ** 0.5, bias - mean * scale, np.zeros_like(mean), np.ones_like(variance))
+    scale, shift = affine(norm, {name: onnx.numpy_helper.to_array(tensor) for name, tensor in stored.items()})
+    unit_variance = (1 + attributes(norm).get("epsilon", 1e-5)) ** 0.5
+    folded = (scale * unit_variance, shift, np.zeros_like(scale), np.ones_like(scale))
     for position, values in enumerate(folded, 1):
         norm.input[position] = f"{norm.name}.{position}"
         graph.initializer.append(onnx.numpy_helper.from_array(values, norm.input[position]))

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from xaigate.scoring.nodes import affine, attributes
+
 Operation = Callable[..., Tensor]
 
 
@@ -35,7 +37,7 @@ class Convolution:
         weight = weights[self.node.input[1]]
         bias = weights[self.node.input[2]] if self.node.input[2:] else None
         if self.norm_after:
-            scale, shift = _affine(self.norm_after, weights)
+            scale, shift = affine(self.norm_after, weights)
             weight, bias = weight * scale.view(-1, 1, 1, 1), shift if bias is None else bias * scale + shift
         if bias is None and (self.relu or self.is_pointwise(weights)):
             bias = weight.new_zeros(len(weight))
@@ -43,15 +45,11 @@ class Convolution:
             from xaigate.scoring.pointwise import pointwise
 
             assert bias is not None
-            norm = _affine(self.norm_before, weights) if self.norm_before else None
+            norm = torch.stack(affine(self.norm_before, weights)) if self.norm_before else None
             matrix = weight.flatten(1).T.half().contiguous()
             return partial(pointwise, weight=matrix, bias=bias, norm=norm, relu=self.relu)
         bias = None if bias is None else bias.half()
         return partial(_convolve, weight=_packed(weight), bias=bias, relu=self.relu, geometry=_geometry(self.node))
-
-
-def attributes(node: onnx.NodeProto) -> dict[str, Any]:
-    return {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
 def plain_operation(node: onnx.NodeProto) -> Operation:
@@ -97,13 +95,6 @@ def _geometry(node: onnx.NodeProto) -> dict[str, Any]:
         "dilation": given.get("dilations", [1, 1]),
         "groups": given.get("group", 1),
     }
-
-
-def _affine(norm: onnx.NodeProto, weights: Mapping[str, Tensor]) -> Tensor:
-    """A BatchNormalization's scale and shift, 2×C."""
-    gain, bias, mean, variance = (weights[name] for name in norm.input[1:])
-    scale = gain * (variance + attributes(norm).get("epsilon", 1e-5)).rsqrt()
-    return torch.stack([scale, bias - mean * scale])
 
 
 def _packed(x: Tensor) -> Tensor:

@@ -1,0 +1,86 @@
+"""Models that differ only from some layer on, such as the stages of the sanity check, scored as one graph."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, field
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from xaigate.models.graph import MOST_BYTES, OUTPUT
+from xaigate.scoring.cpu import CpuRunner
+from xaigate.scoring.nodes import in_model_like
+from xaigate.scoring.perturbations import Perturbations
+
+
+def can_merge(models: Sequence[onnx.ModelProto]) -> bool:
+    """The branches of an If or a Loop read values by names that merging would change."""
+    branches = any(option.HasField("g") for model in models for node in model.graph.node for option in node.attribute)
+    sparse = any(model.graph.sparse_initializer for model in models)
+    return not branches and not sparse and sum(model.ByteSize() for model in models) < MOST_BYTES
+
+
+def merged(models: Sequence[onnx.ModelProto]) -> onnx.ModelProto:
+    """All their logits side by side. Each value is named after how it is made, so equal ones fall together."""
+    first = models[0]
+    weights: dict[str, onnx.TensorProto] = {}
+    nodes: dict[str, onnx.NodeProto] = {}
+    outputs = []
+    for model in models:
+        names = {"": "", model.graph.input[0].name: first.graph.input[0].name}
+        for tensor in model.graph.initializer:
+            values = onnx.numpy_helper.to_array(tensor)
+            name = names[tensor.name] = _digest(values)
+            weights.setdefault(name, onnx.numpy_helper.from_array(values, name))
+        for node in model.graph.node:
+            made = helper.make_node(node.op_type, [names[name] for name in node.input], [], domain=node.domain)
+            made.attribute.extend(node.attribute)
+            key = _digest(np.frombuffer(made.SerializeToString(), np.uint8), np.array([bool(n) for n in node.output]))
+            names |= {name: f"{key}.{index}" for index, name in enumerate(node.output) if name}
+            made.output.extend(names[name] for name in node.output)
+            nodes.setdefault(key, made)
+        outputs.append(names[model.graph.output[0].name])
+    graph = helper.make_graph(
+        [*nodes.values(), helper.make_node("Concat", outputs, [OUTPUT], axis=1)],
+        "siblings",
+        first.graph.input[:1],
+        [helper.make_empty_tensor_value_info(OUTPUT)],
+        list(weights.values()),
+    )
+    return in_model_like(first, graph)
+
+
+@dataclass
+class Family:
+    """The first sibling to be asked for a job scores it for all."""
+
+    runner: CpuRunner
+    members: int
+    _scored: dict[str, list[np.ndarray]] = field(default_factory=dict)
+
+    def logits(self, job: Perturbations) -> list[np.ndarray]:
+        if (key := _digest(*astuple(job))) not in self._scored:
+            self._scored[key] = np.hsplit(self.runner.perturbed_logits(job), self.members)
+        return self._scored[key]
+
+
+@dataclass
+class Sibling:
+    logits: Callable[[np.ndarray], np.ndarray]
+    family: Family
+    index: int
+    precision, backend, provider = CpuRunner.precision, CpuRunner.backend, CpuRunner.provider
+
+    def expect(self, calls: int) -> None:
+        self.family.runner.expect(calls)
+
+    def perturbed_logits(self, job: Perturbations) -> np.ndarray:
+        return self.family.logits(job)[self.index]
+
+
+def _digest(*arrays: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
