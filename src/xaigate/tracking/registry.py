@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 from mlflow.models import ModelSignature
 
 from xaigate.errors import BadInput, require
-from xaigate.models.bundle import DESCRIPTION, Bundle
+from xaigate.models.bundle import DESCRIPTION, Bundle, refuse_autoencoder
 from xaigate.origin import requirement
 from xaigate.tracking.runs import Run
 from xaigate.tracking.store import already_exists_is_fine, if_there, moving_a_bundle, recording, store_errors
@@ -109,6 +109,7 @@ def downloaded(client: MlflowClient, uri: str) -> Iterator[tuple[Path, str]]:
     with downloaded_files(client, uri) as (model, run_id):
         description = next(model.rglob(DESCRIPTION), None)
         if description is None:
+            refuse_autoencoder(model, uri)
             raise BadInput(f"{uri} holds no xaigate bundle.")
         if altered := alteration(model, description.parent, _origin(client, run_id)):
             raise BadInput(f"{uri} was changed after xaigate logged it, and may serve something else: {altered}.")
