@@ -13,16 +13,16 @@ from tests.autoencoders import CELL_STEP, CELLS, POLICED, cell_by_cell
 from tests.devices import DEVICES
 from xaigate import Abele, Autoencoder, BadInput, Classifier, Explanation
 
-SIZE, CELL, SAMPLES = 28, 4, 400
+SIZE, CELL, SAMPLES = 21, 3, 400
 CENTRE, CORNER = 24, 40
 
 
 def reader(rows, biases, device="cpu"):
-    """Logits are `rows` (classes×cells) times the cells' levels, in latent units."""
-    head = nn.Linear(3 * CELLS, len(rows))
-    head.weight.data = torch.tensor(np.tile(rows, 3) / 3 / CELL_STEP).float()
+    """Logits are `rows` (classes×cells) times the latent features, which the cells' middle pixels show exactly."""
+    head, middles = nn.Linear(3 * SIZE**2, len(rows)), np.kron(rows.reshape(-1, 7, 7), np.pad([[1]], 1))
+    head.weight.data = torch.tensor(np.tile(middles.reshape(len(rows), -1), 3) / 3 / CELL_STEP).float()
     head.bias.data = torch.tensor(biases).float()
-    net, classes = nn.Sequential(nn.AvgPool2d(CELL), nn.Flatten(), head), ["dark", "bright", "corner"][: len(rows)]
+    net, classes = nn.Sequential(nn.Flatten(), head), ["dark", "bright", "corner"][: len(rows)]
     return Classifier.from_torch(net, classes=classes, size=SIZE, mean=[0.5] * 3, std=[0.5] * 3, device=device)
 
 
@@ -59,7 +59,7 @@ def test_it_finds_the_cell_that_the_model_reads(abele, device):
     found = abele.explain(model, image)
     assert_promises(found, model)
     first = found.rule.conditions[0]
-    assert (first.feature, first.above) == (CENTRE, True) and first.threshold == pytest.approx(0, abs=0.2)
+    assert (first.feature, first.above) == (CENTRE, True) and first.threshold == pytest.approx(0, abs=0.05)
     assert found.keeps_class and not found.notes and found.fidelity_heldout > 0.9 > found.fidelity_heldout_chance
     assert str(found.counter_rules[0]).startswith(f"z{CENTRE} ≤") and str(found.counter_rules[0]).endswith("→ dark")
     origin = Autoencoder.load(abele.autoencoder).encode(image[None])[0]
@@ -121,17 +121,17 @@ def test_it_says_when_no_other_class_exists(abele):
 def test_it_says_when_the_reconstruction_loses_the_class_and_detail_keeps_it(abele):
     """The model reads one pixel, which a cell averages away."""
     head = nn.Linear(3 * SIZE**2, 2, bias=False)
-    head.weight.data.zero_()[1, 14 * SIZE + 14] = 20
+    head.weight.data.zero_()[1, 10 * SIZE + 10] = 20
     net = nn.Sequential(nn.Flatten(), head)
     model = Classifier.from_torch(net, classes=["no", "spot"], size=SIZE, mean=[0.5] * 3, std=[0.5] * 3, device="cpu")
     image = picture({CENTRE: -1.5})
-    image[14, 14] = 170
+    image[10, 10] = 170
     found = abele.explain(model, image)
     assert not found.keeps_class and "the image spot and its reconstruction no" in found.notes[0]
     assert_promises(found, model)
     sharp = replace(abele, detail=True).explain(model, image)
     assert_promises(sharp, model)
-    assert sharp.keeps_class and (sharp.exemplars[:, 14, 14, 0] > sharp.exemplars[:, 14, 13, 0] + 40).all()
+    assert sharp.keeps_class and (sharp.exemplars[:, 10, 10, 0] > sharp.exemplars[:, 10, 9, 0] + 40).all()
 
 
 def test_no_point_is_scored_twice_and_generations_go_whole(abele, monkeypatch):

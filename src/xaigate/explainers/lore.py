@@ -10,7 +10,7 @@ from xaigate.explainers.abele.neighbourhood import Neighbourhood
 from xaigate.explainers.abele.rules import LocalTree, class_counts
 from xaigate.explainers.segmented import Sampled
 from xaigate.scoring.classifier import Classifier
-from xaigate.stats.classification import decide
+from xaigate.stats.decisions import decide
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from xaigate.explainers.abele.rules import MOST_COUNTER_RULES, LocalTree, class_
 from xaigate.explainers.abele.space import LatentSpace
 from xaigate.explainers.base import Explainer
 from xaigate.scoring.classifier import Classifier
-from xaigate.stats.classification import decide
+from xaigate.stats.decisions import decide
 
 if TYPE_CHECKING:
     from xaigate.models.autoencoder import Autoencoder

@@ -7,7 +7,7 @@ import numpy as np
 
 from xaigate.explainers.abele.rules import Rule
 from xaigate.scoring.classifier import Classifier
-from xaigate.stats.classification import decide
+from xaigate.stats.decisions import decide
 
 if TYPE_CHECKING:
     from xaigate.models.autoencoder import Autoencoder
