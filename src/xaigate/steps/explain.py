@@ -32,7 +32,7 @@ from xaigate.steps.subject import Subject
 
 SOURCES = (
     "explainers/**/*.py",
-    "scoring/*.py",
+    "scoring/**/*.py",
     "models/autoencoder*.py",
     "models/graph.py",
     "models/network.py",
