@@ -1,6 +1,7 @@
 """A small study with everything that a worker must be sent, and Ray nodes on loopback to run it on."""
 
 import json
+import secrets
 import shutil
 import subprocess
 import sys
@@ -32,7 +33,8 @@ tracking.images: false
 device: cpu
 """
 ON_RAY = ("executor=ray", "ray.files=[scale.txt]")
-UNNICED = {"RAY_worker_niceness": "0"}  # or the other tests would starve the workers
+# Ray would make its workers nice, and other tests would starve them.
+FOR_RAY = {"RAY_worker_niceness": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
 @dataclass
@@ -59,7 +61,7 @@ class Project:
         own = {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "PASSIVE", "WITNESS_NOTES": str(self.notes)}
         with (self.folder / "out").open("w") as out, (self.folder / "err").open("w") as err:
             command = [sys.executable, "-P", "-m", "xaigate", "run", "study.yaml", "--json", *words]
-            variables = users_environment() | UNNICED | own | environment
+            variables = users_environment() | FOR_RAY | own | environment
             return subprocess.Popen(command, cwd=self.folder, env=variables, stdout=out, stderr=err)
 
     def run(self, *words, code=0, **environment):
@@ -95,7 +97,7 @@ def assert_same_scores(found, expected):
 
 
 @contextmanager
-def nodes(top, ray_folder, environments):
+def nodes(top, environments):
     """One-core nodes, the head first. Where the system allows it, they cannot see the projects' folders."""
     [port], started = free_ports(1), {}
     hide = [
@@ -108,18 +110,19 @@ def nodes(top, ray_folder, environments):
         "-",
     ]
     can_hide = shutil.which("unshare") and subprocess.run([*hide, "true"], capture_output=True).returncode == 0
+    head = ["-m", "xaigate.cluster.connection", "--head", f"--port={port}", "--no-monitor", "--block"]
+    head += ["--num-cpus=1", "--num-gpus=0", '--resources={"TPU": 0}', "--object-store-memory=80000000"]
+    head += ["--min-worker-port=0", "--max-worker-port=0", f"--temp-dir={top}/ray"]
+    further = ["-P", Path(__file__).with_name("further_node.py"), f"127.0.0.1:{port}"]
     try:
         for name, environment in environments.items():
             (folder := top / name).mkdir()
-            role = [f"--address=127.0.0.1:{port}"] if started else ["--head", f"--port={port}", "--no-monitor"]
-            options = ["--num-cpus=1", "--num-gpus=0", '--resources={"TPU": 0}', "--object-store-memory=80000000"]
-            options += ["--min-worker-port=0", "--max-worker-port=0", f"--temp-dir={ray_folder}", "--block"]
-            command = [*(hide if can_hide else []), sys.executable, "-m", "xaigate.cluster.connection", *role, *options]
+            command = [*(hide if can_hide else []), sys.executable, *(further if started else head)]
             own = {"WITNESS_NODE": name, "WITNESS_NOTES": str(top / "notes"), "PYTHONUNBUFFERED": "1"}
-            variables = users_environment() | LOOPBACK | UNNICED | own | environment
+            variables = users_environment() | LOOPBACK | FOR_RAY | own | environment
             node = started[name] = Service(top / f"{name}.log", command, cwd=folder, env=variables).start()
             wait_for(lambda node=node: "Ray runtime started" in node.tail, f"{name} is up", node)
-        yield f"127.0.0.1:{port}", started, can_hide
+        yield f"127.0.0.1:{port}", started
     finally:
         for node in reversed(started.values()):
             node.kill()

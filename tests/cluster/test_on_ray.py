@@ -72,7 +72,7 @@ def test_a_worker_with_other_code_and_libraries_is_refused(top):
         source.write("# changed\n")
     (top / "other/timm-0.1.dist-info").mkdir()
     (top / "other/timm-0.1.dist-info/METADATA").write_text("Metadata-Version: 2.1\nName: timm\nVersion: 0.1\n")
-    with nodes(top, top / "ray", {"head": {"PYTHONPATH": str(top / "other")}}) as (address, _, _):
+    with nodes(top, {"head": {"PYTHONPATH": str(top / "other")}}) as (address, _):
         project.run(*ON_RAY, *ONE_CELL, f"ray.address={address}", f"ray.store={top}/store", code=2)
     assert "is refused: xaigate's code is" in project.said and "timm is 0.1 there" in project.said
     assert not list(project.folder.glob("outputs/train/*"))

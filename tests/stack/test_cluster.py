@@ -43,7 +43,7 @@ def storage(top):
 @pytest.fixture(scope="module")
 def cluster(top, local, storage):
     variables = storage[1] | {"MLFLOW_RUN_ID": "left-over"}
-    with nodes(top, top / "ray", {"head": variables, "second": variables}) as started:
+    with nodes(top, {"head": variables, "second": variables}) as started:
         yield started
 
 
