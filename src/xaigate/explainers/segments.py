@@ -4,7 +4,9 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from skimage.segmentation import felzenszwalb, quickshift, slic
+from skimage.segmentation import felzenszwalb, slic
+
+from xaigate.explainers.quickshift import quickshift
 
 
 def quickshift_segments(image: np.ndarray, kernel_size: float) -> np.ndarray:
@@ -15,7 +17,7 @@ def quickshift_segments(image: np.ndarray, kernel_size: float) -> np.ndarray:
 @lru_cache(maxsize=256)
 def _quickshift(pixels: bytes, shape: tuple[int, ...], kernel_size: float) -> np.ndarray:
     image = np.frombuffer(pixels, np.uint8).reshape(shape)
-    segments = quickshift(image, kernel_size=kernel_size, max_dist=200, ratio=0.2, rng=42)
+    segments = quickshift(image, kernel_size)
     return segments.astype(np.min_scalar_type(segments.max()))
 
 

@@ -19,7 +19,7 @@ from xaigate.models.importing.settings import ImportSettings
 from xaigate.models.settings import IMAGENET_MEAN, IMAGENET_STD
 from xaigate.progress import say
 from xaigate.scoring.cpu import CpuRunner
-from xaigate.scoring.device import Backend, Device, Precision, torch_device
+from xaigate.scoring.device import Backend, Device, Precision, scoring_device
 from xaigate.scoring.perturbations import Perturbations
 from xaigate.scoring.siblings import Family, Sibling, can_merge, merged
 from xaigate.stats.decisions import decide
@@ -63,7 +63,7 @@ class Classifier:
             if value not in get_args(kind):
                 raise unknown(name, value, get_args(kind))
         require(
-            backend != "fused" or (precision == "auto" and torch_device(device) == "cuda"),
+            backend != "fused" or (precision == "auto" and scoring_device(device) == "cuda"),
             "backend=fused needs a GPU and precision=auto, since it computes in half precision.",
         )
         self.signature, self.classes, self.size = signature, signature.classes, signature.preprocessing.size
@@ -251,7 +251,7 @@ class Classifier:
         return activate(logits, self.signature.activation)[copies]
 
     def _start_runner(self) -> Runner:
-        if torch_device(self._device) == "cuda":
+        if scoring_device(self._device) == "cuda":
             from xaigate.scoring.cuda import CudaRunner
 
             try:

@@ -1,5 +1,7 @@
 """Where the work runs."""
 
+import ctypes
+import sys
 from typing import Literal
 
 from xaigate.errors import BadInput, unknown
@@ -7,6 +9,16 @@ from xaigate.errors import BadInput, unknown
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "fp32"]
 Backend = Literal["auto", "onnxruntime", "fused"]
+
+
+def scoring_device(device: Device) -> Literal["cpu", "cuda"]:
+    """Scoring on the CPU needs no torch, which takes seconds to load. So first look for NVIDIA's driver."""
+    if device == "auto" and sys.platform == "linux" and "torch" not in sys.modules:
+        try:
+            ctypes.CDLL("libcuda.so.1")
+        except OSError:
+            return "cpu"
+    return torch_device(device)
 
 
 def torch_device(device: Device) -> Literal["cpu", "cuda"]:
