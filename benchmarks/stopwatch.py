@@ -10,12 +10,16 @@ import torch
 from xaigate.machine import cores
 
 
-def seconds(work: Callable[[], Any]) -> float:
+def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     start = time.perf_counter()
-    work()
+    result = work(*arguments)
     if torch.cuda.is_available():
         torch.cuda.synchronize()
-    return time.perf_counter() - start
+    return result, time.perf_counter() - start
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    return timed(work)[1]
 
 
 def race(title: str, runners: Mapping[str, Callable[[Any], Any]], inputs: Sequence[Any]) -> dict[str, float]:
