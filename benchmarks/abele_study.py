@@ -105,7 +105,7 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=Path, required=True)
     parser.add_argument("--images", type=int, default=50)
     parser.add_argument("--samples", type=int, default=1000)
-    parser.add_argument("--out", type=Path, help="a folder for each explanation's files")
+    parser.add_argument("--out", type=Path, help="a folder for the latent map and each explanation's files")
     options = parser.parse_args()
     model, autoencoder = xaigate.Classifier.load(options.model), xaigate.Autoencoder.load(options.autoencoder)
     data, abele = PreparedSet(options.data), xaigate.Abele(str(options.autoencoder), options.samples)
@@ -113,6 +113,8 @@ def main() -> None:
     kept = reconstruction(model, autoencoder, data, rows)
     latent = latent_map(autoencoder, data)
     print(f"\nMDS stress {np.round(latent.stress, 3)}\n{latent.pairs.round(3).to_string()}", flush=True)
+    if options.out:
+        latent.save(options.out)
 
     # The maps are compared on the first images, whatever their reconstruction; the audit adds more that keep theirs.
     first, audits, areas = rows[: options.images], [], []
@@ -124,7 +126,6 @@ def main() -> None:
         if row in first:
             areas += [area | {"group": group} for area in faithfulness(model, found, options.samples, seed)]
         if options.out:
-            options.out.mkdir(parents=True, exist_ok=True)
             found.save(options.out / f"{image_id}.npz")
     show("Exemplars and counter-exemplars", audits, ["keeps class"])
     show("Areas under the curves", areas, ["fill", "map"])

@@ -29,7 +29,7 @@ class Abele(Explainer):
     samples: int = 1000  # neighbours
     exemplars: int = 16
     counter_exemplars: int = 4  # of the best other class; each further class that was reached adds one
-    radius: float = 0.02  # about the RMSE, on pixels in 0..1, between an exemplar and the reconstruction
+    radius: float = 0.03  # about the RMSE, on pixels in 0..1, between an exemplar and the reconstruction
     detail: bool = False  # add what the autoencoder loses of the image to every picture, so that they are sharp
 
     def __post_init__(self) -> None:
@@ -71,7 +71,7 @@ class Abele(Explainer):
         alike = np.flatnonzero(labels == target)
         alike = alike[np.argsort(space.visible_distance(points[alike]), kind="stable")]
         anchor = alike[0] if len(alike) else 0
-        tree = LocalTree(points, labels, space.distance(points), anchor, model.classes, rng)
+        tree = LocalTree(points[:, : space.visible], labels, space.distance(points), anchor, model.classes, rng)
         centres = points[alike][tree.rule.holds(points[alike])]
         exemplars = search.gather(space, centres, tree.rule, self.exemplars if len(alike) else 0, self.radius)
         proposed = tree.counter_rules()

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier
 
 DEPTH, SMALLEST_LEAF = 8, 0.005  # the leaf as a share of the neighbours
+LEAST_GAIN = 0.005  # in Gini impurity; smaller splits fit noise, and lower the fidelity on held-out neighbours
+ANCHOR_WEIGHTS = (0, 0.02, 0.1, 2)  # as shares of all the weight; the last outvotes any leaf
 KERNEL_WIDTH = 0.75
 HELD_OUT = 0.2
 MOST_COUNTER_RULES = 6
@@ -69,17 +72,21 @@ class LocalTree:
         self._classes, self._anchor, self._over_segments = classes, points[anchor], points.dtype == bool
         points, weights = points.astype(np.float32), np.exp(-((distances / KERNEL_WIDTH) ** 2))
         tree = DecisionTreeClassifier(
-            max_depth=DEPTH, min_samples_leaf=SMALLEST_LEAF, random_state=int(rng.integers(2**31))
+            max_depth=DEPTH,
+            min_samples_leaf=SMALLEST_LEAF,
+            min_impurity_decrease=LEAST_GAIN,
+            random_state=int(rng.integers(2**31)),
         )
+        # A rule that concluded another class would explain nothing, so the anchor gains weight until its leaf agrees.
+        for weight in np.maximum(weights[anchor], np.array(ANCHOR_WEIGHTS) * weights.sum()):
+            weights[anchor] = weight
+            fitted = tree.fit(points, labels, weights).predict(points)
+            if fitted[anchor] == labels[anchor]:
+                break
+        self._tree = tree
         held = rng.permutation(len(points)) < max(1, HELD_OUT * len(points))
         held[anchor] = False
-        trial = tree.fit(points[~held], labels[~held], weights[~held]).predict(points)
-        fitted = tree.fit(points, labels, weights).predict(points)
-        if fitted[anchor] != labels[anchor]:
-            # A rule that concluded another class would explain nothing. This weight outvotes any leaf.
-            outvoting = np.where(np.arange(len(points)) == anchor, 2 * weights.sum(), weights)
-            fitted = tree.fit(points, labels, outvoting).predict(points)
-        self._tree = tree
+        trial = clone(tree).fit(points[~held], labels[~held], weights[~held]).predict(points)
         commonest = np.bincount(labels[~held]).argmax()
         # Shares of neighbours on which the tree agrees with the model. Chance always names the commonest class.
         self.fidelities: dict[str, Any] = {

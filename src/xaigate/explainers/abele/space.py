@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 SETTLING_STEPS = 6
 JUST_PAST = 0.01
+FAINTEST = 0.1  # of a visible feature's influence, as a share of the root mean square of all
 PIXELS_PER_CALL = 500 * 224**2
 
 
@@ -44,6 +45,12 @@ class LatentSpace:
     origin: np.ndarray
     rng: np.random.Generator
     detail: np.ndarray | None = None  # int16 H×W×3, added to every decoded picture
+
+    @property
+    def visible(self) -> int:
+        """How many features show in the picture; they come first. A condition on another could only fit noise."""
+        squares = self.autoencoder.influence**2
+        return int(np.sum(squares >= FAINTEST**2 * squares.mean()))
 
     def prior(self, count: int) -> np.ndarray:
         return self.rng.standard_normal((count, len(self.origin)), dtype=np.float32)
