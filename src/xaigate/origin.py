@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 from importlib.metadata import distribution
 from pathlib import Path
@@ -37,8 +38,9 @@ def without_login(url: str) -> str:
 def _clean_commit(url: str) -> str | None:
     """The commit that a checkout holds, unless it has been changed since."""
     folder = Path(url2pathname(urlsplit(url).path))
-    if not (folder / ".git").exists():
+    if not (folder / ".git").exists() or not shutil.which("git"):
         return None
-    describe = ["git", "describe", "--always", "--abbrev=40", "--exclude=*", "--dirty"]
-    commit = subprocess.run(describe, cwd=folder, capture_output=True, text=True, check=False).stdout.strip()
-    return commit if commit.isalnum() else None
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--untracked-files=no"]
+    status = subprocess.run(command, cwd=folder, capture_output=True, check=False).stdout
+    clean = re.fullmatch(rb"# branch\.oid (\w+)\n(#.*\n)*", status)  # a changed file adds a line without #
+    return clean[1].decode() if clean else None

@@ -2,6 +2,7 @@ import hashlib
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
 import timm
@@ -42,6 +43,18 @@ def test_a_git_url_gives_the_same_package_and_is_pinned_by_its_commit(from_wheel
     assert pin(from_git, tmp_path / "project") == f"git+{repository.as_uri()}@{commit}"
     again = install(tmp_path / "second", "--requirement", tmp_path / "project/requirements.txt")
     assert pin(again, tmp_path / "project") == f"git+{repository.as_uri()}@{commit}"
+
+
+def test_a_checkout_is_pinned_by_its_commit_until_it_is_changed(repository, tmp_path):
+    checkout = shutil.copytree(repository, tmp_path / "a checkout")
+    (record := tmp_path / "xaigate-0.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: xaigate\nVersion: 0\n")
+    (record / "direct_url.json").write_text(json.dumps({"url": checkout.as_uri(), "dir_info": {"editable": True}}))
+    ask = [sys.executable, "-c", "from xaigate.origin import requirement; print(requirement(), end='')"]
+    commit = run(["git", "rev-parse", "HEAD"], checkout, None).strip()
+    assert run(ask, tmp_path, None) == f"git+{checkout.as_uri()}@{commit}"
+    (checkout / "README.md").write_text("Changed")
+    assert run(ask, tmp_path, None) == checkout.as_uri()
 
 
 def test_without_a_record_of_its_source_a_project_is_refused(wheel, tmp_path):

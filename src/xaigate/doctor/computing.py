@@ -12,6 +12,7 @@ from xaigate.config.settings import Settings
 from xaigate.doctor.findings import Finding, shown
 from xaigate.machine import cores
 from xaigate.origin import requirement
+from xaigate.scoring.device import Device, torch_device
 
 NVIDIA_GPUS = Path("/proc/driver/nvidia/gpus")
 BUILD = re.compile(r"onnxruntime([-_](gpu|directml|openvino|rocm|migraphx|qnn|training))?")
@@ -66,7 +67,6 @@ def provider(settings: Settings) -> Finding:
     from xaigate.data.settings import Preprocessing
     from xaigate.models.graph import BATCH, INPUT, OUTPUT, Signature
     from xaigate.scoring.classifier import Classifier
-    from xaigate.scoring.device import torch_device
 
     # With a convolution, which needs cuDNN.
     graph = onnx.parser.parse_model(f"""
@@ -78,7 +78,7 @@ def provider(settings: Settings) -> Finding:
             pooled = GlobalAveragePool(maps)
             {OUTPUT} = Flatten(pooled)
         }}""")
-    asked = "cpu" if settings.device == "cpu" else "auto"
+    asked: Device = "cpu" if settings.device == "cpu" else "auto"
     model = Classifier(graph, Signature(("a", "b"), Preprocessing(size=16)), device=asked)
     model.predict(np.ones((1, 16, 16, 3), np.uint8))
     detail = f"{model.provider}; {''.join(builds) or 'onnxruntime'} {onnxruntime.__version__}"

@@ -29,7 +29,8 @@ def automation(name: str, requirement: str) -> dict[str, str]:
 
 
 def _entry_points(name: str) -> str:
-    project = read_mapping(SHIPPED / "MLproject") | {"name": name}
+    project = read_mapping(SHIPPED / "MLproject")
+    project["name"] = name
     for entry in project["entry_points"].values():
         entry["command"] = entry["command"].removeprefix(OWN_SOURCE)
         for parameter, default in (("study", name), ("data", BLOCK)):
