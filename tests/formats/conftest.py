@@ -21,3 +21,10 @@ def released(project, monkeypatch):
     # MLflow remembers each run's folder for the life of the process, and every copy has the same runs.
     tracking_service._artifact_repos_cache.clear()
     return json.loads((project / "values.json").read_text())
+
+
+@pytest.fixture
+def later(project):
+    """The working folder holds the formats that came after 0.1.0. Returns what their writer read in them."""
+    shutil.unpack_archive(EXAMPLES / "crop-autoencoder-readers.zip", project)
+    return json.loads((project / "values.json").read_text())

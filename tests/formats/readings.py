@@ -6,6 +6,7 @@ from dataclasses import asdict, fields
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from xaigate import Classifier
 from xaigate.data.store import PreparedSet, content_digest
@@ -16,6 +17,19 @@ from xaigate.steps.folders import files_digest, fingerprint_of, to_json
 
 def plain(value):
     return json.loads(to_json(value))
+
+
+def assert_holds(now, then):
+    """Today's code may know of more fields, which the old files must leave unset."""
+    if isinstance(then, dict):
+        assert not any(now[key] for key in now.keys() - then.keys())
+        for key in then:
+            assert_holds(now[key], then[key])
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == (pytest.approx(then, abs=1e-4) if isinstance(then, float) else then)
 
 
 def array(values):
@@ -59,4 +73,25 @@ def maps(folder, data):
         "fingerprint": fingerprint_of(folder),
         "index": pd.read_parquet(folder / INDEX).to_dict("list"),
         "maps": [{part.name: array(getattr(each, part.name)) for part in fields(each)} for each in found],
+    }
+
+
+def later_formats(folder, data):
+    """Imported late, because 0.1.0 has to import this module too."""
+    from xaigate import Autoencoder
+    from xaigate.viewer.readers.store import Store
+
+    autoencoder, study = Autoencoder.load(folder / "autoencoder", device="cpu"), Store(folder / "readers.db")
+    points = autoencoder.encode(data.image(0)[None])
+    return {
+        "prepared": prepared_set(data.folder) | {"uncropped": array(np.asarray(data.uncropped))},
+        "bundle": bundle(folder / "bundle", data),
+        "autoencoder": {
+            "digest": autoencoder.digest,
+            "preprocessing": asdict(autoencoder.preprocessing),
+            "points": points.tolist(),
+            "validity": autoencoder.validity(points).tolist(),
+            "decoded_mean": autoencoder.decode(points).mean() / 255,
+        },
+        "readers": [study.questionnaire.model_dump(), *(table.to_dict("list") for table in study.tables())],
     }

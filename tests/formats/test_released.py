@@ -5,27 +5,16 @@ from pathlib import Path
 import mlflow
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.formats import readings
+from tests.formats.readings import assert_holds
 from xaigate.data.store import PreparedSet
 from xaigate.steps.folders import fingerprint_of
 
 
 def folder(step):
     return next(Path("outputs", step).iterdir())
-
-
-def assert_holds(now, then):
-    """Today's code may know of more fields, which the old files must leave unset."""
-    if isinstance(then, dict):
-        assert not any(now[key] for key in now.keys() - then.keys())
-        for key in then:
-            assert_holds(now[key], then[key])
-    elif isinstance(then, list):
-        for pair in zip(now, then, strict=True):
-            assert_holds(*pair)
-    else:
-        assert now == (pytest.approx(then, abs=1e-6) if isinstance(then, float) else then)
 
 
 def test_the_prepared_set(released):
@@ -62,8 +51,6 @@ def test_the_ledger_and_its_champions_still_verify(released, cli):
 
 
 def test_mlflow_serves_the_champion(released, cli, tmp_path):
-    from PIL import Image
-
     assert cli("history", "tiny").code == 0
     Image.fromarray(PreparedSet(folder("prepare")).image(0)).save(tmp_path / "first.png")
     answer = mlflow.pyfunc.load_model("models:/tiny@champion").predict([(tmp_path / "first.png").read_bytes()])
