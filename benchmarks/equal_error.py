@@ -21,7 +21,7 @@ def compare(model: xaigate.Classifier, peer: Peer, image: np.ndarray, samples: i
     stock_error = relative_l2(stock, truth.weights)
     for share in SHARES:
         explain = xaigate.Lime(round(share * samples)).explain
-        runs, times = zip(*(timed(from_scratch, explain, model, image, 0, seed) for seed in SEEDS), strict=True)
+        runs, times = zip(*(timed(from_scratch, model, explain, image, 0, seed) for seed in SEEDS), strict=True)
         error, taken = np.sqrt(np.mean([relative_l2(run.weights, truth.weights) ** 2 for run in runs])), np.mean(times)
         if error <= stock_error:
             break

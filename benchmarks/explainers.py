@@ -17,7 +17,7 @@ from xaigate.explainers.base import Case
 
 
 def ours(explainer: xaigate.Explainer, model: xaigate.Classifier, image: np.ndarray) -> np.ndarray:
-    return from_scratch(explainer.explain, model, image, 0).attribution
+    return from_scratch(model, explainer.explain, image, 0).attribution
 
 
 def share_outside_scorer(explainer: xaigate.Explainer, model: xaigate.Classifier, image: np.ndarray) -> float:
@@ -44,7 +44,7 @@ def our_models(net: torch.nn.Module, device: str, image: np.ndarray) -> dict[str
     rng = np.random.default_rng(0)
     regions, keep = rng.integers(0, 64, (224, 224)), rng.random((4000 if device == "cuda" else 100, 64)) < 0.5
     for name, model in models.items():
-        score = partial(model.score, image, image // 2, regions, keep)
+        score = partial(from_scratch, model, xaigate.Classifier.score, image, image // 2, regions, keep)
         first, rate = seconds(score), len(keep) / seconds(score)
         print(f"  {name} ({model.backend}, {model.precision}): {rate:,.0f} images a second; first call {first:.1f} s")
     return models
@@ -75,7 +75,7 @@ def compare(net: torch.nn.Module, images: list[np.ndarray], options: argparse.Na
             print(f"  {name} differs from fp32 by {min(errors):.2%} to {max(errors):.2%} (relative L2)")
         if options.study:
             cases = [Case(str(seed), image, 0, seed) for seed, image in enumerate(images[: options.study])]
-            taken = seconds(partial(from_scratch, list, explainer.explain_all(first, cases)))
+            taken = seconds(partial(list, from_scratch(first, explainer.explain_all, cases)))
             print(f"  Through {len(cases)} images: {len(cases) * samples / taken:,.0f} perturbations a second")
     for name, explainer in {"classic LIME": lime, "adjusted LIME": xaigate.Lime(samples), "SHAP": shap}.items():
         print(f"  Outside the scorer, {name}: {share_outside_scorer(explainer, first, images[0]):.1%}")

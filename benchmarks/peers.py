@@ -90,9 +90,11 @@ def tuned(net: torch.nn.Module, device: str, image: np.ndarray) -> Peer:
     return Peer(net, device, half, channels_last=True).at_best_batch("half precision, channels last", image)
 
 
-def from_scratch(work: Callable[..., object], *arguments: object) -> object:
-    _quickshift.cache_clear()  # the peers segment every time too
-    return work(*arguments)
+def from_scratch(model: xaigate.Classifier, work: Callable[..., object], *arguments: object) -> object:
+    """Calls `work(model, *arguments)` with no segments or scores remembered, since the peers remember none."""
+    _quickshift.cache_clear()
+    model._remembered.cache_clear()
+    return work(model, *arguments)
 
 
 def arguments(description: str | None, samples: int, images: int) -> argparse.ArgumentParser:

@@ -35,7 +35,7 @@ def by_lime(model: xaigate.Classifier, peer: Peer, calibration: np.ndarray, samp
 def ours(
     model: xaigate.Classifier, lime: xaigate.Lime, settings: SanitySettings, calibration: np.ndarray, cases: list[Case]
 ) -> None:
-    result = from_scratch(sanity_check, model, lime, cases, range(len(cases)), calibration, settings)
+    result = from_scratch(model, sanity_check, lime, cases, range(len(cases)), calibration, settings)
     positions = [score.value for scores in result.scores for score in scores if score.metric == "sanity_position_rank"]
     print(f"  {lime.estimator}, {settings.samples} samples: {result.status}; rank position {np.mean(positions):.2f}")
 

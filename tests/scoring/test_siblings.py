@@ -2,8 +2,9 @@ import numpy as np
 import timm
 import torch
 
+from tests.metrics.corner import IMAGE, corner_model
 from tests.stock import torch_predictor
-from xaigate import Classifier
+from xaigate import Classifier, Lime
 from xaigate.explainers.segments import grid_segments
 from xaigate.models.randomise import randomised, stages_of
 from xaigate.scoring.cpu import CpuRunner
@@ -32,3 +33,13 @@ def test_stages_share_their_unchanged_layers_and_keep_their_own_answers(monkeypa
             expected = torch_predictor(network.body)(np.where(keep[:, regions, None], image, images[2]))
             np.testing.assert_allclose(sibling.score(image, images[2], regions, keep), expected, atol=1e-4)
     assert len(jobs) == 2
+
+
+def test_another_class_of_the_same_image_costs_no_model_call(monkeypatch):
+    jobs, score = [], CpuRunner.perturbed_logits
+    monkeypatch.setattr(CpuRunner, "perturbed_logits", lambda *call: jobs.append(call) or score(*call))
+    model, lime = corner_model.__wrapped__(), Lime(200, segmenter="grid", segments=16, fill="constant")
+    lit, dark = (lime.explain(model, IMAGE, target).weights for target in ("lit", "dark"))
+    np.testing.assert_allclose(lit, -dark, atol=1e-6)
+    assert len(jobs) == 1
+    assert lime.explain(model, 255 - IMAGE, "lit").weights[0] != lit[0]

@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch.nn import functional
 
+from tests.devices import needs_gpu
 from xaigate.augment.base import Batch
 from xaigate.augment.flip_crop import FlipCrop
 from xaigate.errors import BadInput, Refused
@@ -86,3 +87,14 @@ def test_mixed_loss_is_the_papers_equation():
 def test_a_misspelt_network_gets_the_nearest_name():
     with pytest.raises(BadInput, match="Did you mean 'densenet121'"):
         build_network(ModelSettings("densenet1211"), 2, 64)
+
+
+@needs_gpu
+def test_a_captured_step_trains_like_an_eager_one(phantoms):
+    plain, exact = ModelSettings("test_resnet", "random"), replace(QUICK, mixed_precision=False)
+    captured, eager = (
+        train_classifier(phantoms, plain, FlipCrop(), replace(exact, capture=capture), device="cuda").curves
+        for capture in (True, False)
+    )
+    for curve in ("train_loss", "val_loss"):
+        np.testing.assert_allclose(captured[curve], eager[curve], rtol=0.05)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, get_args
 
@@ -21,13 +21,15 @@ from xaigate.progress import say
 from xaigate.scoring.cpu import CpuRunner
 from xaigate.scoring.device import Backend, Device, Precision, scoring_device
 from xaigate.scoring.perturbations import Perturbations
-from xaigate.scoring.siblings import Family, Sibling, can_merge, merged
+from xaigate.scoring.siblings import Sibling, can_merge, merged
 from xaigate.stats.decisions import decide
 
 if TYPE_CHECKING:
     from torch import nn
 
     from xaigate.models.network import Network
+
+JOBS_REMEMBERED, FEWEST_TO_REMEMBER = 4, 100
 
 
 class Runner(Protocol):
@@ -76,7 +78,7 @@ class Classifier:
             f"{len(self.classes)} classes were named, but the model's output has the shape "
             f"{tuple(dim.dim_value or 'any' for dim in outputs)}.",
         )
-        self._runner = self._start_runner()
+        self._use(self._start_runner())
 
     @classmethod
     def load(
@@ -201,10 +203,10 @@ class Classifier:
         graphs = [model.graph for model in models]
         if len(models) < 2 or models[0].device != "cpu" or not can_merge(graphs):
             return list(models)
-        family = Family(CpuRunner(merged(graphs), models[0].size), len(models))
+        of_all, width = cache(CpuRunner(merged(graphs), models[0].size).perturbed_logits), len(models[0].classes)
         siblings = [copy.copy(model) for model in models]
         for index, sibling in enumerate(siblings):
-            sibling._runner = Sibling(sibling._runner.logits, family, index)
+            sibling._use(Sibling(sibling._runner.logits, of_all, slice(index * width, (index + 1) * width)))
         return siblings
 
     def check_against_weights(self, images: np.ndarray) -> float:
@@ -247,8 +249,14 @@ class Classifier:
         packed = np.ascontiguousarray(np.packbits(keep, axis=1))
         _, first, copies = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
         planes = (np.ascontiguousarray(np.atleast_3d(array).transpose(2, 0, 1)) for array in (image, fill, regions))
-        logits = self._runner.perturbed_logits(Perturbations(*planes, keep=keep[first]))  # type: ignore[misc]
+        job = Perturbations(*planes, keep=keep[first])  # type: ignore[misc]
+        logits = self._remembered(job) if len(first) >= FEWEST_TO_REMEMBER else self._runner.perturbed_logits(job)
         return activate(logits, self.signature.activation)[copies]
+
+    def _use(self, runner: Runner) -> None:
+        self._runner = runner
+        # Explaining another class of the same image asks the same question again.
+        self._remembered = lru_cache(JOBS_REMEMBERED)(runner.perturbed_logits)
 
     def _start_runner(self) -> Runner:
         if scoring_device(self._device) == "cuda":

@@ -1,11 +1,13 @@
 """The one question that every explainer asks a model."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Perturbations:
     """N variants of an image: each shows the regions that its row of `keep` marks, and the fill elsewhere."""
 
@@ -13,3 +15,20 @@ class Perturbations:
     fill: np.ndarray  # uint8, 3×H×W
     regions: np.ndarray  # labels 0..D-1, 1×H×W, or 3×H×W where channels are hidden separately
     keep: np.ndarray  # bool, N×D
+
+    @cached_property
+    def _digest(self) -> str:
+        return digest_of(self.image, self.fill, self.regions, self.keep)
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Perturbations) and self._digest == other._digest
+
+
+def digest_of(*arrays: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()

@@ -1,8 +1,7 @@
 """Models that differ only from some layer on, such as the stages of the sanity check, scored as one graph."""
 
-import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import onnx
@@ -11,7 +10,7 @@ from onnx import helper
 from xaigate.models.graph import MOST_BYTES, OUTPUT
 from xaigate.scoring.cpu import CpuRunner
 from xaigate.scoring.nodes import in_model_like
-from xaigate.scoring.perturbations import Perturbations
+from xaigate.scoring.perturbations import Perturbations, digest_of
 
 
 def can_merge(models: Sequence[onnx.ModelProto]) -> bool:
@@ -31,12 +30,12 @@ def merged(models: Sequence[onnx.ModelProto]) -> onnx.ModelProto:
         names = {"": "", model.graph.input[0].name: first.graph.input[0].name}
         for tensor in model.graph.initializer:
             values = onnx.numpy_helper.to_array(tensor)
-            name = names[tensor.name] = _digest(values)
+            name = names[tensor.name] = digest_of(values)
             weights.setdefault(name, onnx.numpy_helper.from_array(values, name))
         for node in model.graph.node:
             made = helper.make_node(node.op_type, [names[name] for name in node.input], [], domain=node.domain)
             made.attribute.extend(node.attribute)
-            key = _digest(np.frombuffer(made.SerializeToString(), np.uint8), np.array([bool(n) for n in node.output]))
+            key = digest_of(np.frombuffer(made.SerializeToString(), np.uint8), np.array([bool(n) for n in node.output]))
             names |= {name: f"{key}.{index}" for index, name in enumerate(node.output) if name}
             made.output.extend(names[name] for name in node.output)
             nodes.setdefault(key, made)
@@ -52,35 +51,16 @@ def merged(models: Sequence[onnx.ModelProto]) -> onnx.ModelProto:
 
 
 @dataclass
-class Family:
-    """The first sibling to be asked for a job scores it for all."""
-
-    runner: CpuRunner
-    members: int
-    _scored: dict[str, list[np.ndarray]] = field(default_factory=dict)
-
-    def logits(self, job: Perturbations) -> list[np.ndarray]:
-        if (key := _digest(*astuple(job))) not in self._scored:
-            self._scored[key] = np.hsplit(self.runner.perturbed_logits(job), self.members)
-        return self._scored[key]
-
-
-@dataclass
 class Sibling:
+    """A runner for one of the merged models."""
+
     logits: Callable[[np.ndarray], np.ndarray]
-    family: Family
-    index: int
+    of_all: Callable[[Perturbations], np.ndarray]  # remembered, so the first to ask scores a job for the others
+    columns: slice
     precision, backend, provider = CpuRunner.precision, CpuRunner.backend, CpuRunner.provider
 
     def expect(self, calls: int) -> None:
-        self.family.runner.expect(calls)
+        """As on any CPU, nothing is compiled."""
 
     def perturbed_logits(self, job: Perturbations) -> np.ndarray:
-        return self.family.logits(job)[self.index]
-
-
-def _digest(*arrays: np.ndarray) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
-    return digest.hexdigest()
+        return self.of_all(job)[:, self.columns]
