@@ -49,8 +49,9 @@ def disk_errors(writing: object = "a file") -> Iterator[None]:
         cause: BaseException | None = error
         while cause is not None:
             if not isinstance(cause, XaigateError) and (words := re.search(NO_ROOM_WORDS, str(cause))):
+                file = getattr(cause, "filename2", None) or getattr(cause, "filename", None)  # a copy names two
                 raise DiskFull(
-                    f"There is no room to write {getattr(cause, 'filename', None) or writing}: {words[0]}. "
+                    f"There is no room to write {file or writing}: {words[0]}. "
                     "Finished work is kept. Free some space, then run the same command again."
                 ) from error
             cause = cause.__cause__ or cause.__context__

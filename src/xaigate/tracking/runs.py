@@ -5,6 +5,7 @@ import json
 import math
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -59,14 +60,6 @@ class Run:
         """The UI charts pictures of one key side by side across runs."""
         self.client.log_image(self.id, picture, key=key, step=0, synchronous=True)
 
-    def flush(self) -> None:
-        """The database syncs its own writes, so after a power cut it could vouch for files that never were."""
-        uri = self.client.get_run(self.id).info.artifact_uri
-        if is_local_uri(uri, is_tracking_or_registry_uri=False):
-            folder = Path(local_file_uri_to_path(uri))
-            if folder.exists():
-                flush(folder)
-
 
 class Tracker:
     """`opened_for` names the step that fills the run which `mlflow run` has opened, if it has."""
@@ -111,12 +104,27 @@ class Tracker:
                 "xaigate.version": __version__,
             }
             run.tags({key: value for key, value in tags.items() if value})
-            yield run
-            run.flush()
+            with _local_files(run, new=not given):
+                yield run
             run.tags({f"xaigate.{key}": value for key, value in marks.items()})
 
     def _experiment_of(self, parent: str | None) -> str:
         return self.client.get_run(parent).info.experiment_id if parent else self.experiment
+
+
+@contextmanager
+def _local_files(run: Run, new: bool) -> Iterator[None]:
+    """On the disk before the database vouches for them. A failed new run's go, or each try would fill a disk more."""
+    uri = run.client.get_run(run.id).info.artifact_uri
+    folder = Path(local_file_uri_to_path(uri)) if is_local_uri(uri, is_tracking_or_registry_uri=False) else None
+    try:
+        yield
+        if folder and folder.exists():
+            flush(folder)
+    except BaseException:
+        if folder and new and folder.parent.name == run.id:
+            shutil.rmtree(folder.parent, ignore_errors=True)
+        raise
 
 
 def _metric_names(names: list[str]) -> dict[str, str]:
