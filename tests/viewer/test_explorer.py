@@ -98,6 +98,13 @@ def test_a_map_is_the_librarys_and_progress_counts_its_calls(client, bench, case
     assert 0.5 * job["expected_calls"] <= job["calls"] <= 1.2 * job["expected_calls"]
 
 
+@pytest.mark.parametrize("name", ["lime", "kernel_shap"])  # both keep a grey image grey
+def test_a_map_of_a_probability_that_never_moves_says_so(client, case, name):
+    grey = client.post("/api/uploads", content=saved(disc(0)[0][..., 1])).json()["id"]
+    assert "hardly matter" in explained(client, grey, explainer=name)["result"]["notes"][0]
+    assert not explained(client, case["id"], explainer="shap")["result"]["notes"]
+
+
 def test_abele_gives_pictures_of_the_classes_that_it_names(client, case):
     found = explained(client, case["id"], explainer="abele")["result"]
     synthetic = found["synthetic"]

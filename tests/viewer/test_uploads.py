@@ -11,7 +11,7 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian
 
 from tests.viewer.discs import CLASSES, PRIVATE, SIZE, disc, saved
 from tests.viewer.serving import client_of, explained, pixels_of, until
-from xaigate.viewer import explorer, guard, uploads
+from xaigate.viewer import explorer, guard
 from xaigate.viewer.address import Address
 from xaigate.viewer.shelf import Shelf
 
@@ -66,13 +66,10 @@ def test_a_form_is_told_how_to_upload(client):
     assert "--data-binary" in client.post("/api/uploads", files={"file": saved(IMAGE)}).json()["detail"]
 
 
-def test_size_is_limited_whether_declared_streamed_or_deflated(client, monkeypatch):
-    for module in (guard, uploads):
-        monkeypatch.setattr(module, "MOST_UPLOAD_BYTES", 2**20)
+def test_size_is_limited_whether_declared_or_streamed(client, monkeypatch):
+    monkeypatch.setattr(guard, "MOST_UPLOAD_BYTES", 2**20)
     assert client.post("/api/uploads", content=bytes(2**20 + 1)).status_code == 413
     assert client.post("/api/uploads", content=(bytes(2**19) for _ in range(3))).status_code == 413
-    packed = dicom(np.zeros((1000, 1000, 3), np.uint8), DeflatedExplicitVRLittleEndian)
-    assert "unpacks to more than 1 MB" in client.post("/api/uploads", content=packed).json()["detail"]
 
 
 def test_nothing_is_written_to_disk(client):

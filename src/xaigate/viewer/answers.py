@@ -14,6 +14,7 @@ from xaigate.viewer.jobs import State
 from xaigate.viewer.pictures import as_png
 
 EXEMPLARS = 4
+LEAST_SWING = 0.001
 ABELE_LEGEND = ("Darker than the exemplars", "Brighter than the exemplars")
 Png = Annotated[str, Field(description="A PNG as a data: URL.")]
 
@@ -123,6 +124,7 @@ class Explained(BaseModel):
     target: str
     overlay: Png
     legend: tuple[str, str] = Field(description="What blue and what orange mean.")
+    strongest: float = Field(description="The largest attribution, of either sign. Colours are scaled to each map.")
     fidelity: float | None = Field(description="A surrogate's R², or a tree's accuracy, on its own samples.")
     fidelity_heldout: float | None
     notes: list[str]
@@ -130,10 +132,15 @@ class Explained(BaseModel):
     synthetic: Synthetic | None = Field(description="From ABELE.")
 
     @classmethod
-    def of(cls, found: Explanation, explainer: str, classes: tuple[str, ...]) -> Self:
+    def of(cls, found: Explanation, explainer: str, classes: tuple[str, ...], swing: float | None) -> Self:
         target, ruled = classes[found.target], isinstance(found, RuleExplanation)
         summary = found.summary() if isinstance(found, RuleExplanation) else {"notes": []}
         notes = list(summary["notes"])
+        if swing is not None and swing < LEAST_SWING:
+            notes.append(
+                f"Whatever was hidden, the probability of {target} moved by less than {100 * LEAST_SWING:g} points. "
+                "The colours magnify differences that hardly matter to the model."
+            )
         if found.organ_fault:
             notes.append(f"The map is left unrefined: the computed organ mask is {found.organ_fault}.")
         if found.removed_weight:
@@ -144,6 +151,7 @@ class Explained(BaseModel):
             target=target,
             overlay=as_png(overlay(found.image, found.attribution)),
             legend=ABELE_LEGEND if synthetic else (f"Against {target}", f"For {target}"),
+            strongest=np.abs(found.attribution).max(),
             fidelity=found.fidelity,
             fidelity_heldout=found.fidelity_heldout,
             notes=notes,

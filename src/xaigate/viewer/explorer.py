@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import asdict
 from typing import Annotated
 
 import numpy as np
@@ -11,6 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 from starlette.requests import ClientDisconnect
 
+from xaigate.data.images import read_image
 from xaigate.data.intensity import MAX_PIXELS
 from xaigate.errors import require, unknown
 from xaigate.viewer import answers
@@ -21,7 +23,6 @@ from xaigate.viewer.jobs import Job, Jobs
 from xaigate.viewer.pictures import as_png, as_thumbnail, outline_of
 from xaigate.viewer.shelf import Shelf
 from xaigate.viewer.site import Asked, build_site
-from xaigate.viewer.uploads import read_upload
 from xaigate.viewer.workbench import NO_DATA, Picture, Workbench
 
 MOST_UPLOADS, UPLOAD_SECONDS, UPLOADS_AT_ONCE = 32, 1800, 2
@@ -107,7 +108,8 @@ class Explorer:
                 content = await request.body()
             except ClientDisconnect:
                 raise HTTPException(400, "The upload was cut off.") from None
-            pixels = await run_in_threadpool(read_upload, content, self._model.signature.preprocessing)
+            require(content, "The file is empty.")
+            pixels = await run_in_threadpool(read_image, content, **asdict(self._model.signature.preprocessing))
         name = self._uploads.put(Picture.uploaded(pixels))
         self._sweep()
         return await run_in_threadpool(self.image, name)
@@ -148,7 +150,7 @@ class Explorer:
 
         def work(job: Job) -> tuple[answers.Explained, np.ndarray]:
             found = bench.explain(explainer, job.watching(self._model), picture, target)
-            return answers.Explained.of(found, name, self._model.classes), found.attribution
+            return answers.Explained.of(found, name, self._model.classes, job.swing(target)), found.attribution
 
         return self.job(self._jobs.start(Job(image, explainer.calls, work)))
 

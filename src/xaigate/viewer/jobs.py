@@ -33,6 +33,7 @@ class Job:
     work: Callable[["Job"], Any] | None  # None once it is cancelled, so that the queue holds no pixels
     state: State = "waiting"
     calls: int = 0
+    extremes: list[np.ndarray] = field(default_factory=list)  # of the probabilities with regions hidden
     result: Any = None
     fault: str | None = None
     future: Future | None = None
@@ -45,6 +46,10 @@ class Job:
             raise Cancelled
         if time.monotonic() - self.started > SECONDS_TO_RUN:
             raise BadInput(f"Stopped after {SECONDS_TO_RUN // 60} minutes. Start the viewer with fewer samples.")
+
+    def swing(self, target: int) -> float | None:
+        """How far hiding regions moved a class's probability; None if none were hidden."""
+        return float(np.ptp(self.extremes, axis=0)[target]) if self.extremes else None
 
     def watching(self, model: Classifier) -> Classifier:
         return cast(Classifier, _Watched(model, self)) if self.expected_calls else model
@@ -66,7 +71,9 @@ class _Watched:
         return self._in_parts(self._model.classify, images)
 
     def score(self, image: np.ndarray, fill: np.ndarray, regions: np.ndarray, keep: np.ndarray) -> np.ndarray:
-        return self._in_parts(lambda rows: self._model.score(image, fill, regions, rows), keep)
+        found = self._in_parts(lambda rows: self._model.score(image, fill, regions, rows), keep)
+        self._job.extremes += [found.min(axis=0), found.max(axis=0)]
+        return found
 
     def _in_parts(self, call: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
         at_once = max(FEWEST_CALLS_AT_ONCE, self._job.expected_calls // UPDATES)

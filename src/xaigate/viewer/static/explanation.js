@@ -40,8 +40,8 @@ function showRules({ rules, target, synthetic }) {
   $("counter-rules").replaceChildren(...(others.length ? others : [none("li")]));
 }
 
-function summary({ target, rules, fidelity, fidelity_heldout: heldOut }, title) {
-  const made = `${title} for ${target}.`;
+function summary({ target, rules, strongest, fidelity, fidelity_heldout: heldOut }, title) {
+  const made = `${title} for ${target}. The map's strongest value is ${strongest.toPrecision(2)}.`;
   if (fidelity === null) return made;
   const figure = (value) => (value === null ? "–" : rules ? percent(value) : value.toFixed(2));
   return rules

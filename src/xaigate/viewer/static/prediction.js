@@ -15,7 +15,7 @@ function detail(about, prediction) {
         `the model answers from ${percent(about.unknown_below)} up.`,
     );
   }
-  if (about.threshold !== null) sentences.push(`It says ${about.classes[1]} from ${percent(about.threshold)} up.`);
+  if (about.threshold !== null) sentences.push(`The threshold for ${about.classes[1]} is ${percent(about.threshold)}.`);
   if (about.activation === "sigmoid") sentences.push("Each class is scored on its own, so they need not sum to 100%.");
   if (about.classes.length > MOST_CLASSES) sentences.push(`The ${MOST_CLASSES} likeliest classes are shown.`);
   return sentences.join(" ");
