@@ -132,6 +132,7 @@ def test_it_says_when_the_reconstruction_loses_the_class_and_detail_keeps_it(abe
     sharp = replace(abele, detail=True).explain(model, image)
     assert_promises(sharp, model)
     assert sharp.keeps_class and (sharp.exemplars[:, 10, 10, 0] > sharp.exemplars[:, 10, 9, 0] + 40).all()
+    assert sharp.attribution.argmax() == 10 * SIZE + 10
 
 
 def test_no_point_is_scored_twice_and_generations_go_whole(abele, monkeypatch):
@@ -156,6 +157,7 @@ def test_saving_keeps_pixels_out_of_all_but_the_sheet(abele, tmp_path):
     summary = json.loads((tmp_path / "case.json").read_text(encoding="utf-8"))
     assert summary == found.summary() and summary["counter_classes"] == ["dark"] * 4
     assert Image.open(tmp_path / "case.png").width > 500
+    assert "brighter" in found.plot().axes[-1].get_ylabel()
 
 
 def test_refusals(tmp_path):

@@ -175,7 +175,8 @@ def test_divergence_is_refused(phantoms, tmp_path):
         ("weights.safetensors", lambda content: content[:1000], "damaged or incomplete"),
         ("weights.safetensors", lambda content: content[:-4] + b"\1\2\3\4", "not those that were stored"),
         ("autoencoder.json", lambda content: content[:20], "not a stored autoencoder"),
-        ("autoencoder.json", lambda content: content.replace(b'version": 1', b'version": 2'), "has format 2"),
+        ("autoencoder.json", lambda content: b'{"format_version": 2}', "has format 2"),
+        ("autoencoder.json", lambda content: b'{"format_version": 1}', "has no digests"),
         ("autoencoder.json", lambda content: content.replace(b'"stages": 3', b'"stages": 9'), "damaged or incomplete"),
     ],
 )

@@ -74,6 +74,7 @@ class Explainer(ABC):
     """Settings go in the constructor; a subclass writes `attribute`."""
 
     refined: ClassVar[bool] = False  # True if it erases weight outside the organ, and with it the sign of a shortcut
+    weighs_evidence: ClassVar[bool] = True  # False if its map's sign means something other than for and against
     needs_weights: ClassVar[bool] = False  # True if it reads `model.network`
 
     @abstractmethod

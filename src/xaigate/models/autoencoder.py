@@ -165,13 +165,14 @@ def read_description(folder: Path) -> dict[str, Any]:
     """What a stored autoencoder says of itself, with its `digest` and `data_digest`, without loading it."""
     try:
         stored = json.loads((folder / DESCRIPTION).read_bytes())
-        newer, _ = stored["format_version"] > FORMAT_VERSION, stored["digest"]
+        newer = stored["format_version"] > FORMAT_VERSION
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BadInput(f"{folder} is not a stored autoencoder: it has no readable {DESCRIPTION}.") from error
     require(
         not newer,
         f"The autoencoder {folder} has format {stored['format_version']}; this xaigate reads up to {FORMAT_VERSION}.",
     )
+    require({"digest", "data_digest"} <= stored.keys(), f"The autoencoder in {folder} is damaged: it has no digests.")
     return stored
 
 

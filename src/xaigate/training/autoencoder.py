@@ -19,7 +19,7 @@ from xaigate.models.autoencoder_settings import SIDES, AutoencoderSettings
 from xaigate.progress import say, track
 from xaigate.scoring.device import Device, torch_device
 from xaigate.training.autoencoder_optimiser import MuonWithAdam
-from xaigate.training.autoencoder_scores import COLLAPSED, diversity, held_out_scores, images_of, rmse, some_rows
+from xaigate.training.autoencoder_scores import COLLAPSED, batches, diversity, held_out_scores, rmse, some_rows
 from xaigate.training.checkpoint import Checkpoint
 
 MODEL, METRICS, CURVES, FIGURES = "autoencoder", "metrics.json", "curves.csv", "figures"
@@ -99,7 +99,7 @@ class _Loop:
         self.coder = [*network.encoder.parameters(), *network.decoder.parameters()]
         self.critic = list(network.discriminator.parameters())
         self.optimiser = MuonWithAdam(self.coder, self.critic, torch.bfloat16 if self.mixed else torch.float32)
-        self.watched = self._sized(images_of(data, some_rows(data, data.rows("val"), WATCHED, seed=0)))
+        self.watched = self._pixels(some_rows(data, data.rows("val"), WATCHED, seed=0))
         self.draws = torch.randn(len(self.watched), settings.latent).to(device)
 
     def steps(self, stage: int) -> int:
@@ -167,7 +167,7 @@ class _Loop:
     def _encoded(self, stage: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """A batch of varied training images, and the codes of noisy copies."""
         count = self.settings.batch
-        pixels = self._sized(images_of(self.data, rng.choice(self.rows, count)))
+        pixels = self._pixels(rng.choice(self.rows, count))
         angle = rng.uniform(-1, 1, count) * (np.pi if self.turn else 0.1)
         cos, sin = rng.uniform(0.85, 1.05, count) * np.array([np.cos(angle), np.sin(angle)])
         mirror = rng.choice([-1, 1], count) if self.turn else 1
@@ -180,14 +180,18 @@ class _Loop:
     @torch.no_grad()
     def _codes(self, stage: int, per_feature: int, rng: np.random.Generator) -> Tensor:
         """Batches×N×latent."""
-        batches = math.ceil(per_feature * self.settings.latent / self.settings.batch)
+        count = math.ceil(per_feature * self.settings.latent / self.settings.batch)
         with torch.autocast(self.device, torch.bfloat16, enabled=self.mixed):
-            return torch.stack([self._encoded(stage, rng)[1] for _ in range(batches)])
+            return torch.stack([self._encoded(stage, rng)[1] for _ in range(count)])
 
     def _standardise(self, codes: Tensor) -> None:
         if not codes.isfinite().all():
             raise Refused("The autoencoder's codes turned NaN or infinite. Lower autoencoder.learning_rate.")
         self.network.standardise(codes.flatten(0, 1))
 
-    def _sized(self, images: np.ndarray) -> Tensor:
-        return resized(to_pixels(images, self.network.colours, self.device), SIDES[self.network.stages - 1])
+    def _pixels(self, rows: np.ndarray) -> Tensor:
+        """At the last stage's side."""
+        colours, side = self.network.colours, SIDES[self.network.stages - 1]
+        return torch.cat(
+            [resized(to_pixels(images, colours, self.device), side) for images in batches(self.data, rows)]
+        )

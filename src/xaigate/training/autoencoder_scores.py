@@ -1,6 +1,6 @@
 """How good an autoencoder is. Pixel error flatters any blur, so it stands beside a thumbnail's and PCA's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,12 @@ PIXELS_PER_CALL = 64 * 224**2
 
 def images_of(data: PreparedSet, rows: np.ndarray) -> np.ndarray:
     return np.stack([data.image(row) for row in rows])
+
+
+def batches(data: PreparedSet, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """The rows' images, so few at a time that large ones fit in memory."""
+    count = max(1, PIXELS_PER_CALL // data.preprocessing.size**2)
+    return (images_of(data, rows[start : start + count]) for start in range(0, len(rows), count))
 
 
 def some_rows(data: PreparedSet, rows: np.ndarray, most: int, seed: int) -> np.ndarray:
@@ -83,9 +89,9 @@ def held_out_scores(autoencoder: Autoencoder, data: PreparedSet, seed: int = 0) 
     split, rng = "test" if len(data.rows("test")) else "val", np.random.default_rng(seed)
     rows = rng.permutation(data.rows(split))[:MOST_IMAGES]
     by_pca = pca(autoencoder, data, rng.permutation(data.rows("train"))[:MOST_IMAGES])
-    batch, parts = max(1, PIXELS_PER_CALL // autoencoder.size**2), []
-    for start in range(0, len(rows), batch):
-        images = images_of(data, rows[start : start + batch])
+    parts, small = [], []
+    for images in batches(data, rows):
+        small.append(to_images(resized(to_pixels(images, 3), SIDES[1])))
         points = autoencoder.encode(images)
         rebuilt = {"rmse": autoencoder.decode(points), "rmse_thumbnail": thumbnails(images), "rmse_pca": by_pca(images)}
         errors = {name: rmse(images, others) for name, others in rebuilt.items()}
@@ -93,8 +99,7 @@ def held_out_scores(autoencoder: Autoencoder, data: PreparedSet, seed: int = 0) 
     table = pd.concat(parts, ignore_index=True).astype(float)
     classes = table.drop(columns="valid_images").groupby(data.manifest["label"].to_numpy()[rows])
     draws = rng.standard_normal((MOST_SAMPLES, autoencoder.latent))
-    small = np.concatenate([to_images(resized(to_pixels(data.image(row)[None], 3), 14)) for row in rows[:MOST_SAMPLES]])
-    varied = diversity(autoencoder.decode(draws, 14), small)
+    varied = diversity(autoencoder.decode(draws, SIDES[1]), np.concatenate(small))
     return {
         "split": split,
         "images": len(rows),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -25,6 +25,8 @@ FEWEST_SAMPLES, MOST_SAMPLES, MOST_PICTURES = 20, 100_000, 256
 
 @dataclass(frozen=True)
 class Abele(Explainer):
+    weighs_evidence: ClassVar[bool] = False
+
     autoencoder: str | None = None  # a stored autoencoder's folder
     samples: int = 1000  # neighbours
     exemplars: int = 16
@@ -81,7 +83,8 @@ class Abele(Explainer):
 
         saliency = np.zeros(image.shape[:2], np.float32)
         if len(exemplars):
-            saliency += np.median((image - exemplars.pictures.astype(np.float32)).mean(axis=-1), axis=0) / 255
+            decoded = exemplars.pictures.astype(np.float32) - (0 if space.detail is None else space.detail)
+            saliency += np.median((image - decoded).mean(axis=-1), axis=0) / 255
         found = AbeleExplanation(
             image,
             target,

@@ -72,6 +72,11 @@ class AbeleExplanation(RuleExplanation):
             "counter_classes": [self.classes[label] for label in self.counter_classes],
         }
 
+    def plot(self, lesion: np.ndarray | None = None) -> "Figure":
+        figure = super().plot(lesion)
+        figure.axes[-1].set_ylabel("darker  ←  than its exemplars  →  brighter")
+        return figure
+
     def sheet(self) -> "Figure":
         """The image and its reconstruction above the first exemplars and counter-exemplars."""
         from xaigate.plots.autoencoder import picture_rows

@@ -60,10 +60,10 @@ class LatentMap:
 
 def latent_map(autoencoder: "Autoencoder", data: PreparedSet, seed: int = 0) -> LatentMap:
     """Of at most MOST_POINTS images. The scaling sees every split and no label."""
-    from xaigate.training.autoencoder_scores import images_of, some_rows
+    from xaigate.training.autoencoder_scores import batches, some_rows
 
     rows = np.sort(some_rows(data, np.arange(len(data)), MOST_POINTS, seed))
-    latent = np.concatenate([autoencoder.encode(images_of(data, rows[i : i + 32])) for i in range(0, len(rows), 32)])
+    latent = np.concatenate([autoencoder.encode(images) for images in batches(data, rows)])
     points = data.manifest.iloc[rows][["id", "label", "split"]].rename(columns={"id": "image"}).reset_index(drop=True)
     (points[FLAT], flat), (points[SOLID], solid) = (scaled(latent * autoencoder.influence, count) for count in (2, 3))
     return LatentMap(points, pair_scores(points, data.manifest["group"].to_numpy()[rows], seed), (flat, solid))
