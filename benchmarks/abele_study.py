@@ -1,10 +1,12 @@
 """The figures of docs/abele.md, on a prepared set's test split, for the class that the model predicts.
 
-python -m benchmarks.abele_study --model BUNDLE --autoencoder DIR --data DIR [--out DIR]
+python -m benchmarks.abele_study --model BUNDLE --autoencoder DIR --data DIR --out DIR
+
+Each image's results are kept in --out, so that a stopped run goes on. Empty it when anything else changes.
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,8 @@ from xaigate.stats.intervals import estimate_mean
 from xaigate.steps.cases import choose_rows
 from xaigate.training.autoencoder_scores import held_out_scores, images_of, pca, rmse, thumbnails
 
+PARTS = ("reconstruction", "latent", "explanations")
+
 
 def show(title: str, rows: list[dict[str, Any]], by: list[str]) -> None:
     """The mean of every other column, with its 95% interval over the patient groups in `group`."""
@@ -40,8 +44,7 @@ def show(title: str, rows: list[dict[str, Any]], by: list[str]) -> None:
 
 def reconstruction(
     model: xaigate.Classifier, autoencoder: xaigate.Autoencoder, data: PreparedSet, rows: np.ndarray
-) -> np.ndarray:
-    """Prints the scores, and returns which of the rows keep their class."""
+) -> None:
     scores, images = held_out_scores(autoencoder, data), images_of(data, rows)
     print(pd.DataFrame(scores.pop("classes")).T.round(4), scores, sep="\n")
     rebuilt = {
@@ -54,7 +57,6 @@ def reconstruction(
     table = data.manifest.iloc[rows][["label", "group"]].assign(**kept)
     both = pd.concat([table.assign(label="all"), table.sort_values("label")])
     show("The reconstruction keeps the model's class", both.to_dict("records"), ["label"])
-    return kept["autoencoder"]
 
 
 def audit(model: xaigate.Classifier, autoencoder: xaigate.Autoencoder, found: AbeleExplanation) -> dict[str, Any]:
@@ -75,7 +77,7 @@ def audit(model: xaigate.Classifier, autoencoder: xaigate.Autoencoder, found: Ab
     }
 
 
-def faithfulness(model: xaigate.Classifier, abele: AbeleExplanation, samples: int, seed: int) -> Iterator[dict]:
+def faithfulness(model: xaigate.Classifier, abele: xaigate.Explanation, samples: int, seed: int) -> Iterator[dict]:
     image, target, rng = abele.image, abele.target, np.random.default_rng(seed)
     lime = xaigate.Lime(samples=samples, estimator="classic", scale_kernel=True).explain(model, image, target, seed)
     maps = {
@@ -99,36 +101,57 @@ def faithfulness(model: xaigate.Classifier, abele: AbeleExplanation, samples: in
             }
 
 
+def explanations(
+    model: xaigate.Classifier, autoencoder: xaigate.Autoencoder, data: PreparedSet, options: argparse.Namespace
+) -> None:
+    """Exemplars are audited on the first images that keep their class; maps are compared on the first of all."""
+    rows, abele = choose_rows(data, "test", len(data), seed=0), xaigate.Abele(str(options.autoencoder), options.samples)
+    images = images_of(data, rows)
+    kept = model.classify(autoencoder.decode(autoencoder.encode(images))) == model.classify(images)
+
+    def audited(row: int, seed: int) -> list[dict[str, Any]]:
+        found = abele.explain(model, data.image(row), seed=seed)
+        found.save(options.out / f"{row}.npz")
+        return [{"keeps class": found.keeps_class, **audit(model, autoencoder, found)}]
+
+    def compared(row: int, seed: int) -> list[dict[str, Any]]:
+        measured(audited, row)
+        found = xaigate.Explanation.load(options.out / f"{row}.npz", data.image(row))
+        return list(faithfulness(model, found, options.samples, seed))
+
+    def measured(measure: Callable[[int, int], list[dict[str, Any]]], row: int) -> list[dict[str, Any]]:
+        path, (image_id, group) = options.out / f"{row}-{measure.__name__}.csv", data.manifest.loc[row, ["id", "group"]]
+        if not path.exists():
+            pd.DataFrame(measure(row, image_seed(0, image_id))).assign(group=group).to_csv(path, index=False)
+        return pd.read_csv(path).to_dict("records")
+
+    def table(measure: Callable[[int, int], list[dict[str, Any]]], chosen: np.ndarray) -> list[dict[str, Any]]:
+        return [line for row in track(chosen, measure.__name__, len(chosen)) for line in measured(measure, row)]
+
+    show("Images that keep their class", table(audited, rows[kept][: options.images]), ["keeps class"])
+    first = rows[: options.images]
+    show("Areas under the curves", table(compared, first), ["fill", "map"])
+    show("The first images, whatever their reconstruction", table(audited, first), ["keeps class"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name in ("model", "autoencoder", "data"):
+    for name in ("model", "autoencoder", "data", "out"):
         parser.add_argument(f"--{name}", type=Path, required=True)
     parser.add_argument("--images", type=int, default=50)
     parser.add_argument("--samples", type=int, default=1000)
-    parser.add_argument("--out", type=Path, help="a folder for the latent map and each explanation's files")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     model, autoencoder = xaigate.Classifier.load(options.model), xaigate.Autoencoder.load(options.autoencoder)
-    data, abele = PreparedSet(options.data), xaigate.Abele(str(options.autoencoder), options.samples)
-    rows = choose_rows(data, "test", len(data), seed=0)
-    kept = reconstruction(model, autoencoder, data, rows)
-    latent = latent_map(autoencoder, data)
-    print(f"\nMDS stress {np.round(latent.stress, 3)}\n{latent.pairs.round(3).to_string()}", flush=True)
-    if options.out:
-        latent.save(options.out)
-
-    # The maps are compared on the first images, whatever their reconstruction; the audit adds more that keep theirs.
-    first, audits, areas = rows[: options.images], [], []
-    chosen = np.union1d(first, rows[kept][: options.images])
-    for row in track(chosen, "Explaining", len(chosen)):
-        image_id, group = data.manifest.loc[row, ["id", "group"]]
-        found = abele.explain(model, data.image(row), seed=(seed := image_seed(0, image_id)))
-        audits.append({"keeps class": found.keeps_class, "group": group, **audit(model, autoencoder, found)})
-        if row in first:
-            areas += [area | {"group": group} for area in faithfulness(model, found, options.samples, seed)]
-        if options.out:
-            found.save(options.out / f"{image_id}.npz")
-    show("Exemplars and counter-exemplars", audits, ["keeps class"])
-    show("Areas under the curves", areas, ["fill", "map"])
+    data = PreparedSet(options.data)
+    options.out.mkdir(parents=True, exist_ok=True)
+    if "reconstruction" in options.parts:
+        reconstruction(model, autoencoder, data, data.rows("test"))
+    if "latent" in options.parts:
+        latent = latent_map(autoencoder, data)
+        print(f"\nMDS stress {np.round(latent.stress, 3)}\n{latent.pairs.round(3).to_string()}", flush=True)
+    if "explanations" in options.parts:
+        explanations(model, autoencoder, data, options)
 
 
 if __name__ == "__main__":
