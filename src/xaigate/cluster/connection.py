@@ -6,9 +6,10 @@
 import logging
 import os
 import secrets
+import signal
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from unittest import mock
 
@@ -28,22 +29,29 @@ def connected(address: str | None) -> Iterator[None]:
     """Without an address, to a Ray of its own, which other users of the machine cannot enter."""
     own = {} if address else {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     # Ray prints workers' lines and its own on stdout, which belongs to the result.
-    with mock.patch.dict(os.environ, QUIET | LOOPBACK | own), redirect_stdout(sys.stderr):
+    with _environment(QUIET | LOOPBACK | own), redirect_stdout(sys.stderr):
         import ray
 
+        ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # as LOOPBACK does, unless a plug-in imported Ray first
+        on_sigterm = signal.getsignal(signal.SIGTERM)
         try:
             _join(address) if address else _start()
+            signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own in place
             yield
         finally:
             ray.shutdown()
 
 
+def tracking_variables() -> list[str]:
+    """No worker gets the driver's run, server or login."""
+    return [name for name in os.environ if name.startswith("MLFLOW_") and "TELEMETRY" not in name]
+
+
 def _start() -> None:
     import ray
 
-    unrecorded = {name: value for name, value in os.environ.items() if "TELEMETRY" in name or "MLFLOW_" not in name}
     with (
-        mock.patch.dict(os.environ, unrecorded, clear=True),
+        _environment(dict.fromkeys(tracking_variables())),
         _without("start_api_server"),
         _without("start_monitor"),  # the autoscaler
     ):
@@ -69,6 +77,22 @@ def _join(address: str) -> None:
         raise ServiceFailed(
             f"Could not join the Ray cluster at {address}: {error}\nxaigate must run on one of the cluster's nodes."
         ) from error
+
+
+@contextmanager
+def _environment(changes: Mapping[str, str | None]) -> Iterator[None]:
+    """None unsets. Other variables are left alone, since other threads read and set them."""
+
+    def apply(values: Mapping[str, str | None]) -> None:
+        for name, value in values.items():
+            os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+
+    before = {name: os.environ.get(name) for name in changes}
+    apply(changes)
+    try:
+        yield
+    finally:
+        apply(before)
 
 
 def _without(service: str) -> mock._patch:

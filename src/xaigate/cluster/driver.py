@@ -151,7 +151,7 @@ def _pool(progress: Progress, settings: RaySettings, store: Store | None, events
         arms = (study.settings({axis: arm}) for axis, names in study.arms.items() for arm in names)
         plugins = source_digests({path for arm in arms for path in arm.import_paths})
         project = send(store, project_files(study, settings.files)) if store else os.fspath(Path.cwd())
-        url = store and store.url
+        url = store.url if store else None
         briefing = Briefing(uuid.uuid4().hex[:12], share, url, settings.scratch, project, shared.workspace, plugins)
         briefing.token.parent.mkdir(parents=True, exist_ok=True)
         briefing.token.touch()

@@ -34,7 +34,7 @@ def plan_of(study: Study) -> dict[str, Any]:
         else None
         for stage in planned
     }
-    rows, total, unmeasured = [_row(prepare, "done", NOTHING)], NOTHING, {}
+    rows, total, unmeasured = [_row(prepare, "done", NOTHING)], NOTHING, []
     with tempfile.TemporaryDirectory(prefix=".trial-", dir=study.settings().workspace) as folder:
         forecast = _Forecast(progress, Path(folder))
         for stage in planned:
@@ -48,7 +48,7 @@ def plan_of(study: Study) -> dict[str, Any]:
                 raise
             except XaigateError as error:
                 cost = forecast.calls_only(stage)
-                unmeasured[f"{stage.step} with {stage.cell.get('explainer') or 'these settings'} ({error})"] = None
+                unmeasured.append(f"{stage.step} {stage.cell.get('explainer', '')}".strip() + f" ({error})")
             rows.append(_row(stage, "begun" if shares.get(stage.step, 1) < 1 else "to do", cost))
             total = total + cost
     return {
@@ -57,7 +57,10 @@ def plan_of(study: Study) -> dict[str, Any]:
         "stages": rows,
         "total": _figures(total),
         "cores": cores(),
-        "not_counted": [*unmeasured, "starting, the report, and MLflow's record with its copy of these files"],
+        "not_counted": [
+            *dict.fromkeys(unmeasured),
+            "starting, the report, and MLflow's record with its copy of these files",
+        ],
     }
 
 

@@ -19,7 +19,7 @@ from xaigate.cluster.shares import Node
 from xaigate.cluster.store import Store
 from xaigate.cluster.tasks import Parcel, Task
 from xaigate.cluster.worker import Briefing, Worker, refusal, result_key
-from xaigate.errors import BadInput, ServiceFailed, XaigateError
+from xaigate.errors import BadInput, Refused, ServiceFailed, XaigateError
 from xaigate.progress import say
 from xaigate.steps.folders import digest_of, files_digest
 
@@ -96,7 +96,7 @@ class Pool:
         deadline = time.monotonic() + SECONDS_TO_TIDY
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
-        remove = ray.remote(num_cpus=0, max_retries=0)(lambda folder: shutil.rmtree(folder, ignore_errors=True))
+        remove: Any = ray.remote(num_cpus=0, max_retries=0)(lambda folder: shutil.rmtree(folder, ignore_errors=True))
         removals = [
             remove.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False)).remote(folder)
             for node, folder in self._scratch.items()
@@ -172,7 +172,7 @@ class Pool:
                     return failure
             self._store.get(key, task.output)
         except RayTaskError as error:
-            return error.cause
+            return Refused(repr(error.cause))
         except XaigateError as error:
             return error
         return None

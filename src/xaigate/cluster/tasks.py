@@ -62,10 +62,11 @@ class StageTask:
         return self.output
 
     def run(self, here: Here, workspace: Path) -> Path:
+        _opened.clear()  # it would hold the GPU's memory
         settings = replace(self.settings, workspace=workspace)
         if self.weights:
             settings = replace(settings, model=replace(settings.model, weights=str(here(self.weights))))
-        study = _OneCell(*(getattr(self.study, field.name) for field in fields(Study)), resolved=settings)
+        study = _OneCell(**{field.name: getattr(self.study, field.name) for field in fields(Study)}, resolved=settings)
         progress = Progress(study, cast(Any, None), {name: here(folder) for name, folder in self.folders.items()})
         try:
             with looking():
@@ -122,7 +123,7 @@ _opened: dict[Path, Subject] = {}
 
 
 def stage_task(progress: Progress, stage: Stage, output: Path) -> StageTask:
-    settings = progress.study.settings(stage.cell)
+    settings = _plain(progress.study.settings(stage.cell))
     folders = {earlier.name: progress.folders[earlier.name] for earlier in needs(progress.study, stage)}
     data = progress.prepared
     parcels = [data_parcel(data) if folder == data.folder else Parcel(folder) for folder in folders.values()]
@@ -134,8 +135,8 @@ def stage_task(progress: Progress, stage: Stage, output: Path) -> StageTask:
 
 def shard_tasks(job: Job) -> Iterator[ShardTask]:
     work, model, data = job.work, job.work.subject.path, job.work.data
-    settings = work.settings
-    common = (data_parcel(data), Parcel(model), *map(Parcel, _autoencoders(settings)))
+    settings = _plain(work.settings)
+    common = (data_parcel(data), Parcel(model), *map(Parcel, _autoencoders(work.settings)))
     for shard in job.missing:
         ids = data.manifest["id"][shard.rows]
         maps = (Parcel(folder, tuple(map_path(folder, image) for image in ids)) for folder in work.maps.values())
@@ -160,6 +161,13 @@ def project_files(study: Study, extra: tuple[str, ...]) -> dict[str, Path]:
     for path in map(Path, extra):
         files |= {file.as_posix(): file for file in (files_in(path).values() if path.is_dir() else [path])}
     return files
+
+
+def _plain(settings: Settings) -> Settings:
+    """Without the methods' built instances, which may hold what cannot be sent."""
+    return replace(
+        settings, aug=replace(settings.aug), explainer=replace(settings.explainer), lime=replace(settings.lime)
+    )
 
 
 def _autoencoders(settings: Settings) -> list[Path]:

@@ -13,6 +13,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from xaigate.cluster.connection import tracking_variables
 from xaigate.cluster.shares import Share
 from xaigate.cluster.store import Store, files_in
 from xaigate.errors import BadInput, Refused, XaigateError, require
@@ -59,7 +60,7 @@ class Worker:
 
     def set_up(self, briefing: Briefing, node: str) -> Path | None:
         """Returns the node's scratch folder, if there is one to remove afterwards."""
-        for name in [name for name in os.environ if name.startswith("MLFLOW_") and "TELEMETRY" not in name]:
+        for name in tracking_variables():
             del os.environ[name]
         self._briefing, self._store = briefing, Store(briefing.store) if briefing.store else None
         if self._store:
