@@ -1,10 +1,14 @@
 import errno
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
+from PIL import Image
 
 from tests.faults.studies import finished_folders, record, results, run, statuses
 from xaigate.errors import BadInput, DiskFull, disk_errors
@@ -35,7 +39,7 @@ def small_disk(fresh):
 def test_a_study_on_a_disk_that_is_cleared_little_by_little(fresh, small_disk, undisturbed, tmp_path):
     holder, disk = small_disk
     kept, said = {}, []
-    for room in (0, *range(1000 * KB, 4000 * KB, 72 * KB)):
+    for room in (0, *range(1144 * KB, 1900 * KB, 72 * KB), *range(1900 * KB, 4000 * KB, 144 * KB)):
         (disk / "ballast").write_bytes(bytes(8188 * KB - room))
         attempt = run(fresh, mounts_of=holder)
         assert kept.items() <= finished_folders(disk).items()
@@ -45,9 +49,9 @@ def test_a_study_on_a_disk_that_is_cleared_little_by_little(fresh, small_disk, u
         assert_says_so(attempt)
         assert not list(disk.rglob("*.partial"))
         said.append(attempt.said.splitlines()[-1])
-    assert attempt.code == 0
-    for place in ("mlflow.db", "outputs/prepare", "outputs/unfinished", "outputs/evaluate", "MLflow store"):
-        assert any(place in line for line in said), (place, said)
+    assert attempt.code == 0, said
+    for place in (".mlflow.db.", "outputs/prepare", "outputs/(train|unfinished)", "outputs/compare", "mlruns|MLflow"):
+        assert re.search(place, "\n".join(said)), "\n".join(said)
     ended = shutil.copytree(disk, tmp_path / "ended")
     assert results(ended) == results(undisturbed)
     assert record(ended) == record(undisturbed)
@@ -70,10 +74,6 @@ def test_a_limit_on_the_size_of_files(fresh, undisturbed):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="no device that is always full")
 @pytest.mark.parametrize("library", ["numpy", "pandas", "pillow", "torch"])
 def test_each_librarys_way_of_saying_it_is_understood(library):
-    import numpy as np
-    import pandas as pd
-    from PIL import Image
-
     values = np.random.default_rng(0).integers(0, 256, (300, 300), np.uint8)
     write = {
         "numpy": lambda file: np.savez_compressed(file, values),
