@@ -6,7 +6,8 @@ data.aspect: crop
 data.resize: 256
 data.size: 224
 model: resnet50
-aug: scale_rotate_crop
+augs:
+  augmented: {use: scale_rotate_crop}
 train:
   loss: one_vs_rest
   learning_rate: 0.0001

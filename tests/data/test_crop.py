@@ -14,6 +14,7 @@ from xaigate import BadInput, Classifier, read_image, read_mask
 from xaigate.config.settings import load_settings
 from xaigate.data.settings import Preprocessing
 from xaigate.data.store import PreparedSet
+from xaigate.models.graph import Signature
 from xaigate.steps.prepare import prepare, sources_path
 
 CROP = {"data.size": 28, "data.resize": 33, "data.aspect": "crop"}
@@ -99,6 +100,13 @@ def test_a_file_gets_one_answer_in_training_explaining_and_serving(raw, cli, pro
     bundle = project / trained["bundle"]
     assert Classifier.load(bundle / "model.onnx").signature == Classifier.load(bundle).signature
     assert json.loads((bundle / "bundle.json").read_text())["format_version"] == 2
+
+
+def test_a_signature_with_a_part_from_a_later_version_is_refused():
+    stored = Signature(("a", "b"), Preprocessing()).to_json()
+    for later in (stored | {"temperature": 2}, stored | {"preprocessing": {"size": 224, "temperature": 2}}):
+        with pytest.raises(BadInput, match=r"temperature.*Upgrade"):
+            Signature.from_json(later)
 
 
 def test_a_resize_below_the_size_is_refused():

@@ -104,6 +104,7 @@ def test_abele_says_how_to_train_its_autoencoder_and_then_finds_it(cli, project)
     assert f"xaigate autoencoder {other_fold}" in cli("evaluate", other_fold, *ABELE).err
 
 
+@pytest.mark.slow
 def test_the_skin_lesion_study_reports_on_all_its_parts_and_can_withhold_every_pixel(cli, project):
     result = cli("run", *TINY, "tracking.images=false", "--json")
     assert result.code == 0, result.err
@@ -114,6 +115,8 @@ def test_the_skin_lesion_study_reports_on_all_its_parts_and_can_withhold_every_p
     assert "data:image/jpeg" not in report.read_text()
     for section in ("unknown", "faithfulness", "rules", "autoencoder", "latent"):
         assert f'<section id="{section}">' in report.read_text()
+
+    assert not [sentence for sentence in result.json["answer"] if re.search("ABELE.*(overlap|lesion)", sentence)]
 
     data = PreparedSet(next(project.glob("outputs/prepare/[!.]*")))
     model = Classifier.load(next(project.glob("outputs/train/*/bundle")))

@@ -1,7 +1,7 @@
 """What the scorer expects of an ONNX graph: float32 pixels in 0–255, N×3×H×W, in; N×classes out."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -38,6 +38,14 @@ class Signature:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
+        strange = [
+            key
+            for part, kind in ((stored, cls), (stored["preprocessing"], Preprocessing))
+            for key in part.keys() - {field.name for field in fields(kind)}
+        ]
+        require(
+            not strange, f"The model's description holds {sorted(strange)}, unknown to this xaigate. Upgrade xaigate."
+        )
         preprocessing = {key: tuple(v) if isinstance(v, list) else v for key, v in stored["preprocessing"].items()}
         decision = stored["activation"], stored["threshold"], stored.get("unknown_below")
         return cls(tuple(stored["classes"]), Preprocessing(**preprocessing), *decision)  # type: ignore[arg-type]

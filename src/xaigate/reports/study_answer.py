@@ -24,7 +24,11 @@ RANKED = ("balanced_accuracy", "overlap", "fidelity")
 
 
 def answer(analysis: Analysis) -> list[str]:
-    rankings = [_ranking(analysis, *key, found) for key, found in analysis.comparisons.items() if key[1] in RANKED]
+    rankings = [
+        _ranking(analysis, explainer, metric, found)
+        for (explainer, metric), found in analysis.comparisons.items()
+        if metric in RANKED and explainer not in analysis.results.by_brightness
+    ]
     sentences = [
         *rankings[:1],
         *_caveats(analysis),
@@ -113,7 +117,8 @@ def _lesions(analysis: Analysis) -> Iterator[str]:
     lift = analysis.measured("lesion_lift")
     if len(analysis.scores) and lift.empty and analysis.measured("overlap").empty:
         yield "No explanation could be scored against a lesion mask, so the study cannot say where the models look."
-    for explainer in lift["explainer"].unique():
+    like_chance = []
+    for explainer in lift["explainer"][~lift["explainer"].isin(analysis.results.by_brightness)].unique():
         arms = analysis.against_chance(explainer, "lesion_lift")
         above = [arm for arm, found in arms.items() if found.p_holm < ALPHA and found.estimate.mean > 0]
         below = [arm for arm, found in arms.items() if found.p_holm < ALPHA and found.estimate.mean < 0]
@@ -123,9 +128,13 @@ def _lesions(analysis: Analysis) -> Iterator[str]:
             parts.append(f"{name} points at the lesion more often than chance for {whom}.")
         if below:
             parts.append(f"{name} points away from the lesion for {quoted(*below)}, which may mean a shortcut.")
-        if len(above + below) < len(arms):
-            parts.append(f"{'Otherwise, ' if parts else ''}{name}'s hits on the lesion cannot be told from chance.")
+        if not parts:
+            like_chance.append(f"{name}'s")
+        elif len(above + below) < len(arms):
+            parts.append(f"Otherwise, {name}'s hits on the lesion cannot be told from chance.")
         yield " ".join(parts)
+    if like_chance:
+        yield f"{listing(like_chance)} hits on the lesion cannot be told from chance."
 
 
 def _sanity(analysis: Analysis) -> Iterator[str]:

@@ -118,6 +118,9 @@ def _gallery_sheet(case: GalleryCase, arms: Iterable[str]) -> Sheet:
         (explainer_name(name), [("image", case.image), *((arm, case.overlays.get((arm, name))) for arm in shown)])
         for name in _explainers(case.overlays)
     ]
+    if len(shown) == 1:
+        maps = [(explainer_name(name), picture) for (_, name), picture in case.overlays.items()]
+        rows = [(shown[0], [("image", case.image), *maps])]
     title = f"{case.label}, image {case.image_id[:8]}" + (f": {case.note}" if case.note else "")
     return Sheet(title, rows or [("", [("image", case.image)])])
 

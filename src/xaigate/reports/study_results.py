@@ -80,6 +80,11 @@ class StudyResults:
     failures: dict[str, str] = field(default_factory=dict)  # messages by cell
     settings: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def by_brightness(self) -> set[str]:
+        """Explainers whose maps are positive where the image is brighter than its exemplars, whatever that means."""
+        return {case.explainer for case in self.rule_cases if "exemplars" in case.summary}
+
 
 @dataclass(frozen=True)
 class Findings:

@@ -92,10 +92,16 @@ def _parts(analysis: Analysis) -> Table:
             Entry(name),
             Entry(f"{len(found):,}"),
             *(Entry(f"{sum(bool(each[key]) for each in found):,}") if key in found[0] else Entry() for key in PARTS),
+            _tree_fidelity(found),
         ]
         for name, found in cells.items()
     ]
-    return Table("", ["Explainer, arm", "Explanations", *PARTS.values()], rows)
+    return Table("", ["Explainer, arm", "Explanations", *PARTS.values(), "Tree's held-out fidelity"], rows)
+
+
+def _tree_fidelity(summaries: list[dict]) -> Entry:
+    fidelity, chance = pd.DataFrame(summaries)[["fidelity_heldout", "fidelity_heldout_chance"]].astype(float).mean()
+    return Entry(number(fidelity), f"chance {number(chance)}")
 
 
 def _kept(analysis: Analysis) -> Table:

@@ -84,7 +84,9 @@ def _between_explainers(analysis: Analysis) -> Table:
         ]
         for arm, explainer, other in dict.fromkeys(key[:3] for key in entries)
     ]
-    titles = [score_title(metric) if of == "value" else "Less its chance level" for metric, of in columns]
+    titles = [
+        score_title(metric) if of == "value" else f"{CURVES[metric].capitalize()} margin" for metric, of in columns
+    ]
     return Table("One explainer against another", ["Explainers, arm", *titles], rows)
 
 
@@ -117,10 +119,9 @@ def mean_curves(analysis: Analysis) -> pd.DataFrame:
 
 def score_figures(analysis: Analysis) -> dict[str, Figure]:
     """By file name, leaving out those with nothing to show."""
-    figures, curves = {}, mean_curves(analysis)
-    by_curve = analysis.distinct(curves).groupby(["explainer", "curve"], sort=False)
-    if tables := {f"{explainer_name(explainer)}, {curve}": rows for (explainer, curve), rows in by_curve}:
-        figures["deletion_and_insertion"] = curves_figure(tables, analysis.results.arms)
+    figures, curves = {}, analysis.distinct(mean_curves(analysis))
+    if len(curves):
+        figures["deletion_and_insertion"] = _curves_figure(curves, analysis.results.arms)
     for kind, rows, draw in (
         ("lesion", analysis.summary.dropna(subset="mean"), coverage_figure),
         ("organ", analysis.scores.dropna(subset="value"), coverage_spread_figure),
@@ -132,6 +133,15 @@ def score_figures(analysis: Analysis) -> dict[str, Figure]:
             by_arm = dict(list(rows.groupby("arm", sort=False)))
             figures[f"{kind}_coverage"] = draw(by_arm, list(rows["explainer"].unique()), kind)
     return figures
+
+
+def _curves_figure(curves: pd.DataFrame, arms: Sequence[str]) -> Figure:
+    """Arms share a panel; where there is only one, explainers do."""
+    names = curves["explainer"].map(explainer_name)
+    if len(arms) == 1:
+        panels = curves.assign(arm=names).groupby(curves["curve"].str.capitalize(), sort=False)
+        return curves_figure(dict(list(panels)), list(names.unique()))
+    return curves_figure(dict(list(curves.groupby(names + ", " + curves["curve"], sort=False))), arms)
 
 
 def refinement_gains(analysis: Analysis) -> pd.DataFrame:
@@ -171,16 +181,18 @@ def _explainer_findings(analysis: Analysis) -> Iterator[str]:
         ]
         scores = analysis.measured(metric)
         figures = (
-            f"{number(s.mean)} for {explainer_name(s.explainer)} ({number(s.chance)})" for s in scores.itertuples()
+            f"{number(s.mean)} for {explainer_name(s.explainer)} (chance {number(s.chance)})"
+            for s in scores.itertuples()
         )
         yield (
-            f"{score_title(metric)}, with its chance level: {listing(figures)}. By the margin over chance, "
+            f"{score_title(metric)} is {listing(figures)}. By the margin over chance, "
             f"{listing(wins) if wins else 'no explainer clearly beats another'}."
         )
 
 
 def score_findings(analysis: Analysis) -> Iterator[str]:
     """Sentences for the report's answer."""
+    like_chance = []
     for explainer in analysis.measured("deletion_auc")["explainer"].unique():
         arms = analysis.against_chance(explainer, "deletion_auc")
         faithful = [arm for arm, found in arms.items() if found.p_holm < ALPHA and found.estimate.mean < 0]
@@ -189,7 +201,10 @@ def score_findings(analysis: Analysis) -> Iterator[str]:
             whom = "every arm" if len(faithful) == len(arms) > 1 else quoted(*faithful)
             yield f"Hiding what {name} ranks first lowers the output faster than a random order for {whom}."
         else:
-            yield f"Hiding what {name} ranks first cannot be told from hiding regions at random."
+            like_chance.append(name)
+    if like_chance:
+        verb = "ranks" if len(like_chance) == 1 else "rank"
+        yield f"Hiding what {listing(like_chance)} {verb} first cannot be told from hiding regions at random."
     yield from _explainer_findings(analysis)
     gains = refinement_gains(analysis)
     for explainer in gains["explainer"].unique()[:1]:

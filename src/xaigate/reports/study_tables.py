@@ -13,6 +13,7 @@ from xaigate.stats.comparison import MIN_SEEDS
 
 # A class's accuracy is its recall, and the balanced accuracy of one class says little.
 CLASS_SCORES = [metric for metric in SCORES if metric not in ("accuracy", "balanced_accuracy")]
+OVERALL_SCORES = [metric for metric in CLASS_SCORES if metric not in ("one_vs_rest_accuracy", "auc80")]
 SUBGROUP_SCORES = ("accuracy", "balanced_accuracy", "f1", "specificity", "auc", "calibration_error")
 
 
@@ -41,7 +42,7 @@ def study_tables(analysis: Analysis) -> dict[str, list[Table]]:
         "accuracy": [_estimates("", classification, headline, _winners(analysis, ""))],
         "fidelity": [_fidelity(analysis, name) for name in analysis.measured("fidelity")["explainer"].unique()],
         "differences": [_differences(analysis)],
-        "overall": [_estimates("", classification, _titles(*CLASS_SCORES))],
+        "overall": [_estimates("", classification, _titles(*OVERALL_SCORES))],
         "classes": [_by_class(str(arm), rows, classes) for arm, rows in classification.groupby("arm", sort=False)],
         "unknown": [_estimates("", classification, _titles(*ANSWER_SCORES))],
         "subgroups": [

@@ -82,7 +82,9 @@ def _evaluated(progress: Progress) -> list[Stage]:
 
 
 def _pictures(folder: Path) -> dict[str, np.ndarray]:
-    return {path.stem: _picture(path) for path in sorted(folder.glob("*.png"))}
+    """By the end of their names, which keeps a stage's together."""
+    paths = sorted(folder.glob("*.png"), key=lambda path: path.stem.split("_")[::-1])
+    return {path.stem: _picture(path) for path in paths}
 
 
 def _picture(path: Path) -> np.ndarray:

@@ -25,7 +25,7 @@ def sheet_path(explained: Path, image_id: str) -> Path:
 
 
 def rule_scores(rules: Rules) -> dict[str, float]:
-    """The share of the explanations that have each part."""
+    """The share of the explanations that have each part, and the mean fidelity of their trees."""
     parts = {
         "keeps_class": "keeps_class",
         "with_exemplars": "exemplars",
@@ -33,4 +33,6 @@ def rule_scores(rules: Rules) -> dict[str, float]:
         "with_counter_rules": "counter_rules",
     }
     found = {name: [bool(each[key]) for each in rules.values() if key in each] for name, key in parts.items()}
+    for key in ("fidelity", "fidelity_heldout", "fidelity_heldout_chance"):
+        found[f"tree_{key}"] = [each[key] for each in rules.values() if each[key] is not None]
     return {name: float(np.mean(has)) for name, has in found.items() if has}
