@@ -10,6 +10,8 @@ from xaigate.metrics.class_means import class_means
 from xaigate.metrics.coverage import coverage
 from xaigate.metrics.localisation import localisation_scores
 from xaigate.metrics.overlap import overlap
+from xaigate.metrics.registry import load_metrics
+from xaigate.metrics.score import NOT_EVIDENCE
 from xaigate.metrics.stability import stability
 
 # Of sixteen equal squares, the lesion holds half of square 0 and all of squares 1 and 2.
@@ -82,3 +84,9 @@ def test_a_class_mean_shows_the_marker_that_stays_put_and_not_the_loudest_image(
     assert (means[0].count, means[1].count) == (9, 1)
     assert np.array_equal(means[0].attribution == means[0].attribution.max(), CORNER)
     assert np.array_equal(means[0].image, IMAGE) and not means[1].attribution.any()
+
+
+@pytest.mark.parametrize("metric", load_metrics(["overlap", "localisation"]))
+def test_a_map_that_is_signed_by_brightness_is_not_scored_as_for_and_against(metric):
+    scores = metric(evidence_of(by_pixels(CORNER), lesion=CORNER, weighs_evidence=False))
+    assert {score.reason for score in scores} == {NOT_EVIDENCE}

@@ -24,6 +24,7 @@ class Evidence:
     lesion: np.ndarray | None = None  # bool H×W
     organ: np.ndarray | None = None
     area: int | None = None  # of the top regions of a map without segments
+    weighs_evidence: bool = True  # as the explainer's
 
 
 @dataclass(frozen=True)

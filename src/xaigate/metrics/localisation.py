@@ -8,7 +8,7 @@ from xaigate.errors import require
 from xaigate.explainers.base import Explanation
 from xaigate.metrics.base import Evidence, Scale, metric
 from xaigate.metrics.regions import top_regions
-from xaigate.metrics.score import BLANK, NOT_ANNOTATED, NOTHING_FOR, Score
+from xaigate.metrics.score import BLANK, NOT_ANNOTATED, NOT_EVIDENCE, NOTHING_FOR, Score
 
 MEASURES = {
     "lift": ("1", (0, np.inf)),
@@ -20,6 +20,8 @@ MEASURES = {
 
 @metric(*(Scale(f"{kind}_{name}", "higher", *rest) for kind in ("lesion", "organ") for name, rest in MEASURES.items()))
 def localisation(evidence: Evidence) -> list[Score]:
+    if not evidence.weighs_evidence:
+        return [Score(scale.name, reason=NOT_EVIDENCE) for scale in localisation.scales]
     return [
         *localisation_scores(evidence.explanation, evidence.lesion, "lesion", evidence.area),
         *localisation_scores(evidence.explanation, evidence.organ, "organ", evidence.area),

@@ -4,7 +4,7 @@ import numpy as np
 
 from xaigate.metrics.base import Evidence, Scale, metric
 from xaigate.metrics.regions import top_regions
-from xaigate.metrics.score import BLANK, NOT_ANNOTATED, NOTHING_FOR, Score
+from xaigate.metrics.score import BLANK, NOT_ANNOTATED, NOT_EVIDENCE, NOTHING_FOR, Score
 
 NAMES = ("overlap", "overlap_centre")
 
@@ -14,6 +14,8 @@ NAMES = ("overlap", "overlap_centre")
     Scale("overlap_centre", "neither", "the disc's share of the image", (0, 1)),
 )
 def overlap(evidence: Evidence) -> list[Score]:
+    if not evidence.weighs_evidence:
+        return [Score(name, reason=NOT_EVIDENCE) for name in NAMES]
     return overlap_scores(top_regions(evidence.explanation, evidence.area), evidence.lesion)
 
 

@@ -51,6 +51,7 @@ def test_every_change_changes_the_digest():
         ({"gate.waive": ["onnx_parity"]}, "cannot be waived"),
         ({"gate.explainer.sample": "10"}, "explainer.samples"),
         ({"explainer": "shap"}, "gate.explainer"),
+        ({"gate.explainer": "abele"}, "does not say which regions speak for a class"),
         ({"gate.explainer": "refined_lime"}, "erases the weight outside the organ"),
     ],
 )

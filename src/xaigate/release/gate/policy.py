@@ -100,6 +100,10 @@ class Policy:
             f"gate.explainer names {self.explainer.path}, which is not an explainer.",
         )
         require(
+            kind.weighs_evidence,
+            f"gate.explainer={self.explainer.name} does not say which regions speak for a class, which the gate needs.",
+        )
+        require(
             not self.explainer.instance.refined,
             f"gate.explainer={self.explainer.name} erases the weight outside the organ, which shows a shortcut.",
         )
