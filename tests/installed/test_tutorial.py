@@ -49,7 +49,7 @@ def run_workflow(project, event, environment):
 
 def test_the_tutorial_ends_with_a_champion(tutorial):
     _, printed = tutorial
-    assert "is now models:/lesions@champion" in printed["xaigate promote models:/lesions@candidate gate=project"]
+    assert "is now models:/lesions@champion" in printed["xaigate promote models:/lesions@candidate"]
 
 
 def test_git_and_the_remote_hold_no_file_name_of_an_image(tutorial, from_wheel):

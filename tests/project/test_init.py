@@ -43,7 +43,7 @@ def test_the_project_means_what_was_typed(cli, scans, monkeypatch):
         3,
     )
     assert (settings.model_name, load_settings({"data": "project"}).data) == ("mobilenet", data)
-    policy, _ = load_policy({"gate": "project"})
+    policy, _ = load_policy({})
     assert (policy.images, set(policy.waive)) == (8, {"localisation", "organ_hidden", "lesion_hidden"})
 
 
@@ -61,7 +61,7 @@ def test_entry_points_and_workflow_are_the_repositorys_with_the_projects_default
     assert theirs["entry_points"]["main"]["parameters"]["study"]["default"] == "lungs"
     assert theirs["entry_points"]["train"]["parameters"]["data"]["default"] == "project"
     job = yaml.safe_load((project / "lungs/.github/workflows/gate.yml").read_text())["jobs"]["gate"]
-    assert ("'lungs'" in job["env"]["MODEL"], "'project'" in job["env"]["POLICY"]) == (True, True)
+    assert "'lungs'" in job["env"]["MODEL"]
     (installing,) = (step["run"] for step in job["steps"] if step.get("name") == "Install")
     assert "pip install -r requirements.txt" in installing
     lines = [line for name in ("requirements", "constraints") for line in (project / f"lungs/{name}.txt").open()]

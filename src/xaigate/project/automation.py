@@ -45,7 +45,6 @@ def _workflow(name: str) -> str:
     text = (SHIPPED / WORKFLOW).read_text(encoding="utf-8")
     for ours, theirs in {
         " See docs/deployment.md.": "",
-        "XAIGATE_POLICY || 'default'": f"XAIGATE_POLICY || '{BLOCK}'",
         'python-version: "3.11"': f'python-version: "{sys.version_info.major}.{sys.version_info.minor}"',
         "make install": "python -m venv .venv\n          .venv/bin/python -m pip install -r requirements.txt",
         "XAIGATE_MODEL || 'quickstart'": f"XAIGATE_MODEL || '{name}'",

@@ -16,7 +16,7 @@ from xaigate.config.typed import below, flatten, typed
 from xaigate.errors import require
 from xaigate.release.gate.policy import load_policy
 
-BLOCK = "project"  # the name of the project's own data preset and gate policy
+BLOCK = "project"  # the name of the project's own data preset
 TEMPLATE = Path(__file__).with_name("study.yaml")
 PATHS = ("data.root", "data.prepared", "model.weights")
 ARMS = {"model": "models", "aug": "augs", "explainer": "explainers", "seed": "seeds"}
@@ -59,8 +59,9 @@ def configuration(name: str, folder: Path, overrides: Mapping[str, Any]) -> dict
             f"Your images, as data={BLOCK}: any data.KEY setting, less the prefix. With no root, phantoms are drawn.",
             data,
         ),
-        f"conf/gate/{BLOCK}.yaml": _yaml(
-            f"What a model must show to become champion, as gate={BLOCK}. List only what differs from these defaults:\n"
+        # Under this name, so that a bare `xaigate promote` cannot pass over it.
+        "conf/gate/default.yaml": _yaml(
+            "What a model must show to become champion in this project. List only what differs from these defaults:\n"
             + (SHIPPED / "conf/gate/default.yaml").read_text(encoding="utf-8").partition("\n")[2].strip(),
             policy,
         ),
