@@ -28,7 +28,8 @@ def scans(project):
 
 
 def test_the_project_means_what_was_typed(cli, scans, monkeypatch):
-    typed = "data.drop=[1,no] data.rename='{010: a}' train.epochs=3 seeds=[4,5] aug=mixup aug.p=0.25 explainer=shap gate=no_masks"
+    typed = "data.drop=[1,no] data.rename='{010: a}' train.epochs=3 seeds=[4,5] aug=mixup aug.p=0.25"
+    typed += " explainer=shap gate=no_masks"
     made = cli(
         "init", "Études 2", "data.root=my scans", "gate.images=8", "profile=small", *shlex.split(typed), "--json"
     )
