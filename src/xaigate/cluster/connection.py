@@ -16,7 +16,7 @@ from unittest import mock
 from xaigate.errors import ServiceFailed
 from xaigate.machine import cores
 
-QUIET = {"RAY_USAGE_STATS_ENABLED": "0"}
+QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_COLOR_PREFIX": "0"}
 # Ray would learn this machine's address by aiming a socket at a public DNS server, and then listen on every interface.
 # This switch, made for laptops but heeded everywhere, has it take loopback. It is read on import.
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}

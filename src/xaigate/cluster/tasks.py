@@ -16,6 +16,7 @@ from xaigate.config.study import Study
 from xaigate.data.store import PreparedSet
 from xaigate.errors import require
 from xaigate.models.pretrained import weights_file
+from xaigate.progress import say
 from xaigate.steps.autoencoder import with_autoencoder
 from xaigate.steps.explain import map_path
 from xaigate.steps.folders import NotYet
@@ -62,6 +63,7 @@ class StageTask:
         return self.output
 
     def run(self, here: Here, workspace: Path) -> Path:
+        say(self.stage.name)
         _opened.clear()  # it would hold the GPU's memory
         settings = replace(self.settings, workspace=workspace)
         if self.weights:

@@ -23,6 +23,7 @@ from xaigate.data.store import PreparedSet
 from xaigate.machine import cores
 from xaigate.metrics.registry import METRICS, metric_paths
 from xaigate.models.randomise import randomised, stages_of
+from xaigate.progress import console
 from xaigate.steps.evaluate import CALIBRATION_IMAGES, evaluate
 from xaigate.steps.explain import explain, explained_rows, stored_explanation, unrefined
 from xaigate.steps.shards import Job, Shard, ShardsToDo, compute_shards, looking
@@ -138,7 +139,8 @@ class Trial:
         few = replace(settings.train, epochs=EPOCHS, patience=None, folds=1, fold=0)
         sample = _sample(self._data, {"train": BATCHES * size, "val": size, "test": size})
         start = clock()
-        folder = train(replace(settings, aug=aug, train=few), sample)
+        with console.capture():  # its epochs would be mistaken for the study's
+            folder = train(replace(settings, aug=aug, train=few), sample)
         whole, gaps = clock() - start, np.diff(watched.ticks, axis=0)
         crossing = len(watched.ticks) // EPOCHS - 1  # the gap that holds the validation and the checkpoint
         within = np.delete(gaps, [0, crossing], axis=0)  # the first step warms up
