@@ -118,7 +118,8 @@ def _evidence(work: Work, row: int, areas: dict[str, int]) -> Evidence:
         computed = organ_mask(found.image)
         organ = None if mask_fault(found.image, computed) else computed
     seed = image_seed(settings.evaluate.seed, image_id)
-    return Evidence(found, subject.classifier, again, seed, data.lesion(row), organ, areas.get(image_id))
+    lesion, area = data.lesion(row), areas.get(image_id)
+    return Evidence(found, subject.classifier, again, seed, lesion, organ, area, explainer.weighs_evidence)
 
 
 def _sanity_inputs(settings: Settings) -> dict[str, Any]:
