@@ -18,7 +18,7 @@ def test_each_opens_with_the_same_values(later, project):
 
 def test_a_newer_autoencoder_is_refused(later, cli):
     with pytest.raises(BadInput, match=REFUSAL):
-        Autoencoder.load(make_newer("autoencoder/autoencoder.json", "digest"))
+        Autoencoder.load(make_newer("autoencoder/autoencoder.json"))
     assert_refused(
         cli("explain", "bundle", "data.prepared=prepared", "explainer=abele", "explainer.autoencoder=autoencoder")
     )

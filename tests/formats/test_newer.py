@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import mlflow
+import onnx
 import pytest
 
 from xaigate import BadInput, Classifier
@@ -109,3 +110,12 @@ def test_a_record_of_the_ledger(released, cli, kind, command, code):
         )
     assert_refused(cli(*command.split()), code)
     assert int(mlflow.MlflowClient().get_registered_model("tiny").aliases["champion"]) == 1
+
+
+def test_a_bare_graph_that_describes_more_than_we_know(released, cli):
+    graph = onnx.load(next(Path().glob("outputs/train/*/bundle/model.onnx")))
+    (description,) = graph.metadata_props
+    description.value = json.dumps(json.loads(description.value) | {"later": 1})
+    onnx.save(graph, "later.onnx")
+    refused = cli("evaluate", "later.onnx", "data=phantoms")
+    assert (refused.code, "Upgrade xaigate" in refused.err) == (2, True), refused.err
