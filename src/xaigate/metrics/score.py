@@ -9,8 +9,8 @@ import pandas as pd
 
 from xaigate.stats.intervals import Bounds, estimate_mean
 
-NOT_ANNOTATED, BLANK, NOT_EVIDENCE = "the map's sign does not mean for or against"
-NOTHING_FOR = "not annotated", "the map is blank", "no region speaks for the class"
+NOT_ANNOTATED, BLANK, NOTHING_FOR = "not annotated", "the map is blank", "no region speaks for the class"
+NOT_EVIDENCE = "the map's sign does not mean for or against"
 
 
 @dataclass(frozen=True)
