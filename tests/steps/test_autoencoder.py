@@ -2,6 +2,7 @@ import json
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import mlflow
@@ -67,7 +68,7 @@ def test_under_dvc_a_new_autoencoder_reruns_no_other_explainer():
     assert entries["explain"]["matrix"]["explainer"] == ["lime", "lore"]
 
 
-def test_abele_says_how_to_train_its_autoencoder_and_then_finds_it(cli, project):
+def test_abele_says_how_to_train_its_autoencoder_and_then_finds_it(cli, project, monkeypatch):
     trained = cli("train", *DATA, *MODEL, "--json").json
     data = PreparedSet(next(project.glob("outputs/prepare/[!.]*")))
     Image.fromarray(data.uncropped[0, ..., 0]).save("case.png")
@@ -75,7 +76,12 @@ def test_abele_says_how_to_train_its_autoencoder_and_then_finds_it(cli, project)
     refusal = cli(*explain)
     assert refusal.code == 2
     command = shlex.split(re.search(r"with: xaigate (.*)", refusal.err)[1])
-    coded = cli(*command, *AUTOENCODER, "--json").json
+    with monkeypatch.context() as interrupted:
+        interrupted.setattr("xaigate.explainers.abele.latent.latent_map", lambda *_: sys.exit(130))
+        assert cli(*command, *AUTOENCODER).code == 130
+    resumed = cli(*command, *AUTOENCODER, "--json")
+    assert "Resuming after round 2" in resumed.err and not list(project.glob("outputs/unfinished/*/*"))
+    coded = resumed.json
     assert coded["model"] == "models:/phantoms-autoencoder/1"
     assert cli("autoencoder", *DATA, *AUTOENCODER, "--json").json == coded
 

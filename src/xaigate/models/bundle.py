@@ -108,7 +108,7 @@ class Bundle:
 def refuse_autoencoder(folder: Path, name: str) -> None:
     """For a folder without a bundle. The two kinds of model share a registry, and are easily mixed up."""
     require(
-        not any(any(folder.glob(f"{'*/' * depth}autoencoder.json")) for depth in range(4)),
+        not any(any(folder.glob(f"{'*/' * depth}autoencoder.json")) for depth in range(3)),
         f"{name} is an autoencoder, not a classifier. Name a classifier as the model, and give this one to ABELE: "
         f"xaigate explain MODEL explainer=abele explainer.autoencoder={name}",
     )

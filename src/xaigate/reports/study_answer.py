@@ -24,11 +24,7 @@ RANKED = ("balanced_accuracy", "overlap", "fidelity")
 
 
 def answer(analysis: Analysis) -> list[str]:
-    rankings = [
-        _ranking(analysis, explainer, metric, found)
-        for (explainer, metric), found in analysis.comparisons.items()
-        if metric in RANKED and explainer not in analysis.results.by_brightness
-    ]
+    rankings = [_ranking(analysis, *key, found) for key, found in analysis.comparisons.items() if key[1] in RANKED]
     sentences = [
         *rankings[:1],
         *_caveats(analysis),
@@ -118,7 +114,7 @@ def _lesions(analysis: Analysis) -> Iterator[str]:
     if len(analysis.scores) and lift.empty and analysis.measured("overlap").empty:
         yield "No explanation could be scored against a lesion mask, so the study cannot say where the models look."
     like_chance = []
-    for explainer in lift["explainer"][~lift["explainer"].isin(analysis.results.by_brightness)].unique():
+    for explainer in lift["explainer"].unique():
         arms = analysis.against_chance(explainer, "lesion_lift")
         above = [arm for arm, found in arms.items() if found.p_holm < ALPHA and found.estimate.mean > 0]
         below = [arm for arm, found in arms.items() if found.p_holm < ALPHA and found.estimate.mean < 0]
