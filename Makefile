@@ -37,8 +37,12 @@ stack-test: .venv/.server
 # WEIGHTS is a three-class timm DenseNet-121, and IMAGES a folder such as COVID-QU-Ex; see docs/performance.md.
 WEIGHTS ?= ../shared/models/densenet121-chest-xray.safetensors
 IMAGES ?= ../shared/data/covid_qu_ex
+RACE = $(BIN)/python -m benchmarks.$(1) --weights "$(WEIGHTS)" --images "$(IMAGES)"
 bench: install
-	$(BIN)/python -m benchmarks.explainers --weights "$(WEIGHTS)" --images "$(IMAGES)" $(OPTIONS)
+	$(call RACE,explainers) $(OPTIONS)
+	$(call RACE,explainers) --networks resnet50 vit_small_patch16_224 --samples 300 --repeats 1 --peers fp32 tuned $(OPTIONS)
+	$(call RACE,equal_error) $(OPTIONS)
+	$(call RACE,sanity) --samples 500 --repeats 3 $(OPTIONS)
 
 # Pins whatever is installed in .venv.
 constraints:
