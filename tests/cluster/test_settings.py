@@ -3,8 +3,11 @@ import sys
 
 import pytest
 
+from tests.ports import free_port
+from xaigate.cluster.connection import connected
 from xaigate.cluster.settings import RaySettings, split_executor
 from xaigate.cluster.shares import Share, share_of
+from xaigate.errors import ServiceFailed
 
 
 def test_the_executors_settings_are_typed_and_leave_the_studys():
@@ -40,6 +43,11 @@ def test_without_ray_the_extra_is_named_before_anything_heavy_loads(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2 and "extra `ray`" in done.stderr
+
+
+def test_a_head_that_is_not_there_is_named_at_once():
+    with pytest.raises(ServiceFailed, match="Could not join"), connected(f"127.0.0.1:{free_port()}"):
+        pytest.fail("It joined.")
 
 
 GPU_NODES = [{"CPU": 0}, {"CPU": 32, "GPU": 4}, {"CPU": 16, "GPU": 4}]

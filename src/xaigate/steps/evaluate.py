@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from xaigate.config.settings import Settings
 from xaigate.data.store import PreparedSet
@@ -86,12 +88,14 @@ def score_shards(work: Work, shards: Sequence[Shard]) -> None:
 def _join(work: Work, rows: np.ndarray, checks: list[Path], folder: Path, shards: list[Path]) -> None:
     from xaigate.plots.maps import mean_maps_figure
 
-    tables = [pd.read_parquet(part / SCORES) for part in (*shards, *checks)]
-    table, status = pd.concat([each for each in tables if len(each)] or tables, ignore_index=True), None
+    # In Arrow, since pandas would hold an object for every curve.
+    tables = [pq.ParquetFile(part / SCORES).read(use_threads=False) for part in (*shards, *checks)]
+    joined = pa.concat_tables(tables, promote_options="permissive").replace_schema_metadata()
+    pq.write_table(joined, folder / SCORES)
+    table, status = joined.select(["metric", "group", "value", "chance", "reason"]).to_pandas(), None
     for checked in checks:
         status = read_json(checked / SUMMARY)["sanity"]
         shutil.copy(checked / STRIP, folder)
-    table.to_parquet(folder / SCORES)
     scales = [scale for metric in load_metrics(work.settings.evaluate.metrics) for scale in metric.scales]
     summary = summarise(table, {scale.name: scale.bounds for scale in scales})
     for scale in scales:
@@ -170,7 +174,8 @@ def _table(data: PreparedSet, scores: dict[int, list[Score]]) -> pd.DataFrame:
         for row, found in scores.items()
         for score in found
     ]
-    return pd.DataFrame(rows, columns=["image", "group", "label", *vars(Score(""))])
+    table = pd.DataFrame(rows, columns=["image", "group", "label", *vars(Score(""))])
+    return table.astype({"value": float, "chance": float})  # alike in every shard, whatever a plug-in gives
 
 
 def _areas(work: Work, rows: np.ndarray) -> dict[str, int]:
