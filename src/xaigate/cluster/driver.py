@@ -147,7 +147,7 @@ def _pool(progress: Progress, settings: RaySettings, store: Store | None, events
             settings.address or share.room(found),
             f"This machine has no room for a worker with {wanted}. See ray.cpus, ray.gpus and device.",
         )
-        say(f"The cluster has room for {share.room(found)} workers with {wanted} each.")
+        say(f"Workers have {wanted} each, and the cluster has room for {share.room(found)}.")
         arms = (study.settings({axis: arm}) for axis, names in study.arms.items() for arm in names)
         plugins = source_digests({path for arm in arms for path in arm.import_paths})
         project = send(store, project_files(study, settings.files)) if store else os.fspath(Path.cwd())
