@@ -24,7 +24,7 @@ def quickshift(image: np.ndarray, kernel_size: float) -> np.ndarray:
     colours = np.pad(planes, ((0, 0), (reach, reach + 1), (reach, 0)), constant_values=FAR_COLOUR).reshape(3, -1)
     width = shape[1] + reach
     places = ((np.arange(shape[0])[:, None] + reach) * width + np.arange(shape[1]) + reach).ravel()
-    offsets = list(product(range(-reach, reach + 1), repeat=2))
+    offsets = list(product(steps := range(-reach, reach + 1), steps))
 
     densities = np.full(colours.shape[1], -np.inf)
     noise = np.random.default_rng(TIE_SEED).normal(scale=TIE_NOISE, size=len(places))
