@@ -2,13 +2,10 @@
 
 import argparse
 import copy
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-
-os.environ["TQDM_DISABLE"] = "1"
 
 import numpy as np
 import timm

@@ -35,7 +35,9 @@ def race(title: str, runners: Mapping[str, Callable[[Any], Any]], inputs: Sequen
 def describe_machine(device: str) -> None:
     dtype, side = (torch.float16, 8192) if device == "cuda" else (torch.float32, 2048)
     matrix = torch.randn(side, side, device=device, dtype=dtype)
-    best = min(seconds(lambda: matrix @ matrix) for _ in range(5))
+    # Which BLAS is quicker depends on the processor.
+    kinds = [matrix] if device == "cuda" else [matrix.numpy(), matrix]
+    best = min(seconds(lambda kind=kind: kind @ kind) for kind in kinds for _ in range(8))
     name = torch.cuda.get_device_name() if device == "cuda" else "CPU"
     rate = 2 * side**3 / best / 1e9
     print(f"{name}, {cores()} cores, torch {torch.__version__}; matrix rate {rate:,.0f} GFLOP/s in {dtype}")

@@ -9,6 +9,7 @@ champion_strict: false     # true demands that the whole interval lies within th
 
 explainer: lime
 explainer.samples: 500
+explainer.estimator: classic  # with which the limits were tried
 explainer.segmenter: grid
 explainer.fill: blur
 explainer.fill_blur: 0.5

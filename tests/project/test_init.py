@@ -159,3 +159,10 @@ def test_a_file_in_the_way_is_named(cli, project):
 )
 def test_a_pin_holds_no_login(url, kept):
     assert without_login(url) == kept
+
+
+def test_a_bare_command_means_the_projects_own_study(cli, scans, monkeypatch):
+    monkeypatch.chdir(cli("init", "lesions", "data.root=my scans", "--json").json["folder"])
+    assert "now runs lesions" in cli("dvc").out
+    shutil.copy("pipelines/lesions.yaml", "pipelines/other.yaml")
+    assert "Name one of lesions, other" in cli("run").err

@@ -1,6 +1,7 @@
 """Commands for whole studies."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -20,7 +21,6 @@ StudyWords = Annotated[
 Plan = Annotated[
     bool, typer.Option("--plan", help="Only list the stages, with the time and disk that a short trial forecasts.")
 ]
-DEFAULT_STUDY = "quickstart"
 
 
 def run(words: StudyWords = None, json: Json = False, plan: Plan = False) -> None:
@@ -72,7 +72,7 @@ def dvc(words: StudyWords = None) -> None:
 
     names, overrides = split_words(words)
     study = _study(names, overrides)
-    write_pipeline(study, [*(names or [DEFAULT_STUDY]), *(w for w in words or [] if w not in names)])
+    write_pipeline(study, [*(names or [_default_study()]), *(w for w in words or [] if w not in names)])
     print(f"dvc.yaml now runs {study.name}. Next: dvc repro")
 
 
@@ -80,7 +80,7 @@ def stage(name: str, words: StudyWords = None) -> None:
     """One stage of dvc.yaml."""
     from xaigate.steps.dvc_stages import run_stage, write_plan
 
-    write_plan(words or [DEFAULT_STUDY]) if name == "plan" else run_stage(name)
+    write_plan(words or [_default_study()]) if name == "plan" else run_stage(name)
 
 
 def ui(
@@ -94,11 +94,22 @@ def ui(
     serve(study, port, browser)
 
 
+def _default_study() -> str:
+    """In a project from `xaigate init`, its own."""
+    from xaigate.config.files import PROJECT_DATA
+
+    if not Path(f"conf/data/{PROJECT_DATA}.yaml").is_file():
+        return "quickstart"
+    own = sorted(path.stem for path in Path("pipelines").glob("*.yaml"))
+    require(len(own) <= 1, f"This project has several studies. Name one of {', '.join(own)}.")
+    return own[0] if own else "quickstart"
+
+
 def _study(names: list[str], overrides: dict[str, Any]) -> "Study":
     from xaigate.config.study import load_study
 
     require(len(names) <= 1, f"Expected one study and then key=value settings, not {' '.join(names)}.")
-    return load_study(names[0] if names else DEFAULT_STUDY, overrides)
+    return load_study(names[0] if names else _default_study(), overrides)
 
 
 def _show_plan(study: "Study", json: bool) -> None:

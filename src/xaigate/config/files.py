@@ -7,6 +7,7 @@ import yaml
 
 from xaigate.errors import BadInput, require, unknown
 
+PROJECT_DATA = "project"  # the name of the data preset that `xaigate init` writes
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries conf/ and pipelines/ inside the package; a checkout has them at its top.
 SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parents[1]

@@ -6,8 +6,7 @@ from importlib.metadata import distributions
 
 import yaml
 
-from xaigate.config.files import SHIPPED, read_mapping
-from xaigate.project.configuration import BLOCK
+from xaigate.config.files import PROJECT_DATA, SHIPPED, read_mapping
 
 WORKFLOW = ".github/workflows/gate.yml"
 OWN_SOURCE = "PYTHONPATH=src "  # the repository's entry points run its own source; a project runs the pinned package
@@ -33,7 +32,7 @@ def _entry_points(name: str) -> str:
     project["name"] = name
     for entry in project["entry_points"].values():
         entry["command"] = entry["command"].removeprefix(OWN_SOURCE)
-        for parameter, default in (("study", name), ("data", BLOCK)):
+        for parameter, default in (("study", name), ("data", PROJECT_DATA)):
             if parameter in entry["parameters"]:
                 entry["parameters"][parameter]["default"] = default
     heading = '# "default" leaves a setting as it is. Any other setting passes by its name, as -P train.batch=48.\n'

@@ -9,14 +9,13 @@ from typing import Any
 
 import yaml
 
-from xaigate.config.files import SHIPPED, find, read_mapping
+from xaigate.config.files import PROJECT_DATA, SHIPPED, find, read_mapping
 from xaigate.config.settings import KEYS
 from xaigate.config.study import load_study
 from xaigate.config.typed import below, flatten, typed
 from xaigate.errors import require
 from xaigate.release.gate.policy import load_policy
 
-BLOCK = "project"  # the name of the project's own data preset
 TEMPLATE = Path(__file__).with_name("study.yaml")
 PATHS = ("data.root", "data.prepared", "model.weights")
 ARMS = {"model": "models", "aug": "augs", "explainer": "explainers", "seed": "seeds"}
@@ -53,10 +52,10 @@ def configuration(name: str, folder: Path, overrides: Mapping[str, Any]) -> dict
     return {
         f"pipelines/{name}.yaml": _yaml(
             f"The study: `xaigate run {name}`. After adding or removing an arm, run `xaigate dvc {name}`.",
-            {"data": BLOCK} | study | chosen | profiles,
+            {"data": PROJECT_DATA} | study | chosen | profiles,
         ),
-        f"conf/data/{BLOCK}.yaml": _yaml(
-            f"Your images, as data={BLOCK}: any data.KEY setting, less the prefix. With no root, phantoms are drawn.",
+        f"conf/data/{PROJECT_DATA}.yaml": _yaml(
+            f"Your images, as data={PROJECT_DATA}: data.KEY settings, less the prefix. No root means phantoms.",
             data,
         ),
         # Under this name, so that a bare `xaigate promote` cannot pass over it.
