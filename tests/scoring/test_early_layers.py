@@ -117,3 +117,16 @@ def test_an_average_moves_ahead_of_a_pointwise_convolution():
     model = check(materialised(net, 32), 32, grid_segments(np.zeros((32, 32)), 4))
     order = [node.op_type for node in pooling_first(model.graph).graph.node if node.op_type in ("Conv", "AveragePool")]
     assert order[:4] == ["AveragePool", "Conv", "Conv", "AveragePool"]  # padding would lose part of the bias
+
+
+@pytest.mark.parametrize("dynamo", [False, True])
+def test_a_foreign_graph_with_a_fixed_batch(cuts, tmp_path, dynamo):
+    net = nn.Sequential(nn.Conv2d(3, 4, 3, 2, 1), nn.ReLU(), nn.Conv2d(4, 4, 3, 2, 1), nn.Flatten(), nn.Linear(256, 3))
+    torch.onnx.export(net.eval(), (torch.zeros(4, 3, 32, 32),), tmp_path / "net.onnx", dynamo=dynamo)
+    model = Classifier.from_onnx(tmp_path / "net.onnx", classes=CLASSES, device="cpu")
+    rng, regions = np.random.default_rng(0), grid_segments(np.zeros((32, 32)), 9)
+    (image, fill), keep = rng.integers(0, 256, (2, 32, 32, 3), dtype=np.uint8), rng.random((63, 9)) < 0.5
+    cuts.clear()
+    expected = torch_predictor(net)(np.where(keep[:, regions, None], image, fill))
+    np.testing.assert_allclose(model.score(image, fill, regions, keep), expected, atol=1e-5)
+    assert cuts[0].channels == 4

@@ -13,7 +13,6 @@ import onnxruntime
 
 from xaigate.machine import cores
 from xaigate.models.graph import fixed_batch
-from xaigate.scoring.early.layers import Layer
 from xaigate.scoring.early.tables import EarlyLayers
 from xaigate.scoring.nodes import pooling_first
 from xaigate.scoring.perturbations import Perturbations
@@ -34,7 +33,7 @@ class CpuRunner:
     def __init__(self, graph: onnx.ModelProto, size: int) -> None:
         self._graph, self._size = pooling_first(graph), size
         self._whole = self._open(self._graph)
-        self._after: dict[Layer, onnxruntime.InferenceSession] = {}
+        self._after: dict[str, onnxruntime.InferenceSession] = {}
         self._fixed_batch = fixed_batch(graph)
         self._batch = max(1, PIXELS_PER_CALL // size**2)
 
@@ -52,13 +51,13 @@ class CpuRunner:
         return np.concatenate([self._perturbed(replace(job, keep=keep)) for keep in parts])
 
     def _perturbed(self, job: Perturbations) -> np.ndarray:
-        count = len(job.keep)
-        if plan := self._early.plan(job):
+        count, early = len(job.keep), self._early  # read once: two threads may each have made one
+        if plan := early.plan(job):
             cut = list(plan)[-1]
-            if cut not in self._after:
-                self._after[cut] = self._open(self._early.rest(cut))
-            table = self._early.fill(job, plan, _in_parallel)
-            return self._stream(self._after[cut], count, partial(table.features, count=count, side=cut.side))
+            if cut.name not in self._after:
+                self._after[cut.name] = self._open(early.rest(cut))
+            table = early.fill(job, plan, _in_parallel)
+            return self._stream(self._after[cut.name], count, partial(table.features, count=count, side=cut.side))
         fill = job.fill.astype(np.float32)
         detail, regions = job.image - fill, job.regions.astype(np.intp)
         return self._stream(self._whole, count, lambda rows: fill + detail * job.keep[rows].take(regions, axis=1))

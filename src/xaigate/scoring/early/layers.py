@@ -62,7 +62,7 @@ def _output(
     if kind == "Concat":
         joins_channels = options["axis"] == 1 and not constants
         return (sum(layer.channels for layer in inputs), first.side, None) if joins_channels else None
-    if kind in ELEMENTWISE:
+    if kind in ELEMENTWISE or (kind == "Cast" and options == {"to": onnx.TensorProto.FLOAT}):
         per_channel = all(set(shape[-2:] + shape[:-3]) <= {1} and len(shape) <= 4 for shape in constants)
         channels = max([layer.channels for layer in inputs] + [int(np.prod(shape)) for shape in constants])
         return (channels, first.side, None) if per_channel else None
