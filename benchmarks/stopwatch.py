@@ -3,11 +3,17 @@
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
+from onnx import TensorProto, helper
 
 from xaigate.machine import cores
+from xaigate.models.graph import append_node, constant
+from xaigate.models.stepwise import cpu_session
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -33,11 +39,22 @@ def race(title: str, runners: Mapping[str, Callable[[Any], Any]], inputs: Sequen
 
 
 def describe_machine(device: str) -> None:
-    dtype, side = (torch.float16, 8192) if device == "cuda" else (torch.float32, 2048)
-    matrix = torch.randn(side, side, device=device, dtype=dtype)
-    # Which BLAS is quicker depends on the processor.
-    kinds = [matrix] if device == "cuda" else [matrix.numpy(), matrix]
-    best = min(seconds(lambda kind=kind: kind @ kind) for kind in kinds for _ in range(8))
-    name = torch.cuda.get_device_name() if device == "cuda" else "CPU"
-    rate = 2 * side**3 / best / 1e9
-    print(f"{name}, {cores()} cores, torch {torch.__version__}; matrix rate {rate:,.0f} GFLOP/s in {dtype}")
+    if device == "cuda":
+        matrix = torch.randn(8192, 8192, device=device, dtype=torch.float16)
+        name, rate = torch.cuda.get_device_name(), 2 * 8192**3 / min(seconds(lambda: matrix @ matrix) for _ in range(5))
+    else:
+        name, rate = "CPU", _cpu_matrix_rate()
+    kind = "fp16" if device == "cuda" else "fp32"
+    print(f"{name}, {cores()} cores, torch {torch.__version__}; matrix rate {rate / 1e9:,.0f} GFLOP/s in {kind}")
+
+
+def _cpu_matrix_rate() -> float:
+    """Through ONNX Runtime: on AMD processors, torch's and NumPy's own products reach only half of it."""
+    side = 2048
+    graph = helper.make_graph([], "product", [helper.make_tensor_value_info("x", TensorProto.FLOAT, [side, side])], [])
+    matrix = np.ones((side, side), np.float32)
+    graph.output.append(helper.make_empty_tensor_value_info(append_node(graph, "MatMul", "x", constant(graph, matrix))))
+    session = cpu_session(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8))
+    with ThreadPoolExecutor(cores()) as pool:
+        on_every_core = partial(pool.map, partial(session.run, None), [{"x": matrix}] * cores())
+        return cores() * 2 * side**3 / min(seconds(lambda: list(on_every_core())) for _ in range(5))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, cached_property, partial
+from math import ceil
 
 import numpy as np
 import onnx
@@ -47,7 +48,7 @@ class CpuRunner:
         return self._stream(self._whole, len(images), planes)
 
     def perturbed_logits(self, job: Perturbations) -> np.ndarray:
-        parts = np.array_split(job.keep, -(-len(job.keep) // MOST_TO_A_TABLE))
+        parts = np.array_split(job.keep, ceil(len(job.keep) / MOST_TO_A_TABLE))
         return np.concatenate([self._perturbed(replace(job, keep=keep)) for keep in parts])
 
     def _perturbed(self, job: Perturbations) -> np.ndarray:
@@ -75,7 +76,8 @@ class CpuRunner:
     def _stream(
         self, session: onnxruntime.InferenceSession, count: int, compose: Callable[[slice], np.ndarray]
     ) -> np.ndarray:
-        batch, name = self._fixed_batch or min(self._batch, -(-count // cores())), session.get_inputs()[0].name
+        share = ceil(count / cores())  # cut into equal calls, so that no core waits for another at the end
+        batch, name = self._fixed_batch or ceil(share / ceil(share / self._batch)), session.get_inputs()[0].name
         results: dict[int, np.ndarray] = {}
 
         def run(start: int) -> None:
