@@ -31,7 +31,7 @@ def main() -> None:
     settings = [f"data.root={root}", *TRAINING, *sys.argv[2:]]
     with tempfile.TemporaryDirectory() as project:
         os.chdir(project)
-        run("--help", "--help")
+        run("--help", "train", "--help")
         run("a refused setting", "train", "train.epoch=2")
         run("prepare", "prepare", *settings)
         run("train", "train", *settings)

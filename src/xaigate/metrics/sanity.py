@@ -76,15 +76,20 @@ def sanity_check(
         if maps[0] is not None:
             strip[stages[depth - 1]] = maps[0].attribution
 
-    # Depths that agree on the earliest stages have much of their work in common.
-    depths = range(1, len(stages) if settings.curve else 1)
-    families = [list(found) for _, found in groupby(depths, lambda depth: earliest.intersection(stages[:depth]))]
-    for family in track(families, "Randomising", len(families)):
+    def cascade(family: list[int]) -> None:
         models = {depth: found for depth in family if (found := destroy(stages[:depth], cases[0].seed))}
-        if not explainer.adaptive:
-            models = dict(zip(models, Classifier.together(list(models.values())), strict=True))
+        models = dict(zip(models, Classifier.together(list(models.values())), strict=True))
         for depth in family:
             record(depth, list(_explain_destroyed(models.get(depth), explainer, list(cases), calibration)))
+
+    # Depths that agree on the earliest stages have much of their work in common.
+    depths, families = range(1, len(stages) if settings.curve else 1), []
+    for _, found in groupby(depths, lambda depth: earliest.intersection(stages[:depth])):
+        family = list(found)
+        shared = not explainer.adaptive and model.can_run_together(len(family))
+        families += [family] if shared else [[depth] for depth in family]
+    for family in track(families, "Randomising", len(families)):
+        cascade(family)
 
     # The verdict rests on the last stage. There each image gets a network of its own, or the interval would
     # hold for one lucky draw only. The first image's draw is the cascade's.

@@ -197,11 +197,15 @@ class Classifier:
         model.expect(self._expected)
         return model
 
+    def can_run_together(self, count: int) -> bool:
+        """Whether so many models like this one can be given to `together`."""
+        return count > 1 and self.device == "cpu" and can_merge([self._graph] * count)
+
     @classmethod
     def together(cls, models: Sequence[Self]) -> list[Self]:
         """The same models, for when each will be asked for the same perturbations: layers that they share run once."""
         graphs = [model.graph for model in models]
-        if len(models) < 2 or models[0].device != "cpu" or not can_merge(graphs):
+        if not models or not models[0].can_run_together(len(models)):
             return list(models)
         of_all, width = cache(CpuRunner(merged(graphs), models[0].size).perturbed_logits), len(models[0].classes)
         siblings = [copy.copy(model) for model in models]

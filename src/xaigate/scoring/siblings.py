@@ -7,10 +7,13 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from xaigate.models.graph import MOST_BYTES, OUTPUT
+from xaigate.models.graph import OUTPUT
 from xaigate.scoring.cpu import CpuRunner
 from xaigate.scoring.nodes import in_model_like
 from xaigate.scoring.perturbations import Perturbations, digest_of
+
+# Opening a graph takes about ten times its size in memory, and most weights lie in the layers that are not shared.
+MOST_BYTES = 150_000_000
 
 
 def can_merge(models: Sequence[onnx.ModelProto]) -> bool:
