@@ -1,6 +1,6 @@
 """One study on one and on two one-core Ray workers. Each is the whole command, report and MLflow included.
 
-python -m benchmarks.cluster [--images 24] [--samples 1000]
+python -m benchmarks.cluster [--images 48] [--samples 1000]
 """
 
 import argparse
@@ -38,7 +38,7 @@ def xaigate(folder: Path, *words: str) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=24, help="of each of the two cells")
+    parser.add_argument("--images", type=int, default=48, help="of each of the two cells")
     parser.add_argument("--samples", type=int, default=1000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
