@@ -18,7 +18,7 @@ class Perturbations:
 
     @cached_property
     def _digest(self) -> str:
-        return digest_of(self.image, self.fill, self.regions, self.keep)
+        return arrays_digest(self.image, self.fill, self.regions, self.keep)
 
     def __hash__(self) -> int:
         return hash(self._digest)
@@ -27,7 +27,7 @@ class Perturbations:
         return isinstance(other, Perturbations) and self._digest == other._digest
 
 
-def digest_of(*arrays: np.ndarray) -> str:
+def arrays_digest(*arrays: np.ndarray) -> str:
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())

@@ -10,7 +10,7 @@ from onnx import helper
 from xaigate.models.graph import OUTPUT
 from xaigate.scoring.cpu import CpuRunner
 from xaigate.scoring.nodes import in_model_like
-from xaigate.scoring.perturbations import Perturbations, digest_of
+from xaigate.scoring.perturbations import Perturbations, arrays_digest
 
 # Opening a graph takes about ten times its size in memory, and most weights lie in the layers that are not shared.
 MOST_BYTES = 150_000_000
@@ -33,12 +33,15 @@ def merged(models: Sequence[onnx.ModelProto]) -> onnx.ModelProto:
         names = {"": "", model.graph.input[0].name: first.graph.input[0].name}
         for tensor in model.graph.initializer:
             values = onnx.numpy_helper.to_array(tensor)
-            name = names[tensor.name] = digest_of(values)
-            weights.setdefault(name, onnx.numpy_helper.from_array(values, name))
+            name = names[tensor.name] = arrays_digest(values)
+            if name not in weights:
+                weights[name] = onnx.numpy_helper.from_array(values, name)
         for node in model.graph.node:
             made = helper.make_node(node.op_type, [names[name] for name in node.input], [], domain=node.domain)
             made.attribute.extend(node.attribute)
-            key = digest_of(np.frombuffer(made.SerializeToString(), np.uint8), np.array([bool(n) for n in node.output]))
+            key = arrays_digest(
+                np.frombuffer(made.SerializeToString(), np.uint8), np.array([bool(n) for n in node.output])
+            )
             names |= {name: f"{key}.{index}" for index, name in enumerate(node.output) if name}
             made.output.extend(names[name] for name in node.output)
             nodes.setdefault(key, made)
