@@ -23,8 +23,8 @@ def ours(explainer: xaigate.Explainer, model: xaigate.Classifier, image: np.ndar
 def share_outside_scorer(explainer: xaigate.Explainer, model: xaigate.Classifier, image: np.ndarray) -> float:
     score, inside = model.score, []
 
-    def timed_score(*job: np.ndarray) -> np.ndarray:
-        found, taken = timed(score, *job)
+    def timed_score(*job: np.ndarray, **options: bool) -> np.ndarray:
+        found, taken = timed(partial(score, **options), *job)
         inside.append(taken)
         return found
 
@@ -36,10 +36,11 @@ def share_outside_scorer(explainer: xaigate.Explainer, model: xaigate.Classifier
 
 def our_models(net: torch.nn.Module, device: str, image: np.ndarray) -> dict[str, xaigate.Classifier]:
     load = partial(xaigate.Classifier.from_torch, net, classes=CLASSES, device=device)
-    models = {"xaigate, fp32": load(precision="fp32")}
+    models = {"xaigate": load()}
     if device == "cuda":
-        models = {"xaigate, large job": load(), "xaigate, ONNX Runtime": load(backend="onnxruntime")} | models
-        models["xaigate, large job"].expect(10**9)
+        models["xaigate"].expect(10**9)
+        models["xaigate, ONNX Runtime"] = load(backend="onnxruntime")
+    models["xaigate, fp32"] = load(precision="fp32")
     # Speckled regions leave no work to share, so this is the bare network.
     rng = np.random.default_rng(0)
     regions, keep = rng.integers(0, 64, (224, 224)), rng.random((4000 if device == "cuda" else 100, 64)) < 0.5

@@ -30,7 +30,7 @@ def test_the_plan_counts_what_a_run_then_does_and_keeps_nothing(cli, project, mo
     assert not (project / "mlflow.db").exists()
 
     scored, score = [], Classifier.score
-    monkeypatch.setattr(Classifier, "score", lambda model, *job: (scored.append(len(job[-1])), score(model, *job))[1])
+    monkeypatch.setattr(Classifier, "score", lambda *job, **how: scored.append(len(job[-1])) or score(*job, **how))
     progress = Progress(study := load_study("study.yaml", {}), None)
     for stage in in_order(study)[:-1]:
         progress.run(stage)

@@ -130,3 +130,14 @@ def test_a_foreign_graph_with_a_fixed_batch(cuts, tmp_path, dynamo):
     expected = torch_predictor(net)(np.where(keep[:, regions, None], image, fill))
     np.testing.assert_allclose(model.score(image, fill, regions, keep), expected, atol=1e-5)
     assert cuts[0].channels == 4
+
+
+def test_every_cut_shares_the_piece_that_holds_most_weights(cuts, monkeypatch):
+    opened, session = [], cpu.Exact
+    monkeypatch.setattr(cpu, "Exact", lambda graph: opened.append(graph.ByteSize()) or session(graph))
+    torch.manual_seed(0)
+    cuts.clear()
+    model = check(timm.create_model("resnet10t", num_classes=3), 96, grid_segments(np.zeros((96, 96)), 4))
+    image, regions = np.zeros((96, 96, 3), np.uint8), grid_segments(np.zeros((96, 96)), 144)
+    model.score(image, image + 9, regions, np.random.default_rng(0).random((100, 144)) < 0.5)
+    assert len(set(cuts)) == 2 and sum(size > model.graph.ByteSize() / 2 for size in opened) == 1

@@ -200,9 +200,9 @@ class Trial:
         """Of a step whose inputs are there."""
         model, scored, [job] = self._subject.classifier, [0], _lacking(step)
 
-        def counting(*perturbations: np.ndarray) -> np.ndarray:
+        def counting(*perturbations: np.ndarray, **options: Any) -> np.ndarray:
             scored.append(len(perturbations[-1]))
-            return type(model).score(model, *perturbations)
+            return type(model).score(model, *perturbations, **options)
 
         compute_shards(job.compute, job.work, [Shard(job.folder.with_suffix(".warm"), job.parts[0][:1])])
         vars(model)["score"] = counting

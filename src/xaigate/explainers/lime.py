@@ -63,7 +63,7 @@ class Lime(Sampled):
         hidden, count = self.hidden(image, segments), int(segments.max()) + 1
 
         def score(keep: np.ndarray) -> np.ndarray:
-            return _finite(model.score(image, hidden, segments, keep))
+            return _finite(model.score(image, hidden, segments, keep, averaged=True))
 
         if self.engine == "reference":
             from xaigate.explainers.reference import stock_lime

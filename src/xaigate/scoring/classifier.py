@@ -20,7 +20,7 @@ from xaigate.models.settings import IMAGENET_MEAN, IMAGENET_STD
 from xaigate.progress import say
 from xaigate.scoring.cpu import CpuRunner
 from xaigate.scoring.device import Backend, Device, Precision, scoring_device
-from xaigate.scoring.perturbations import Perturbations
+from xaigate.scoring.perturbations import Perturbations, Progress, ignore
 from xaigate.scoring.siblings import Sibling, can_merge, merged
 from xaigate.stats.decisions import decide
 
@@ -157,12 +157,15 @@ class Classifier:
 
     @property
     def precision(self) -> str:
-        """Of perturbation scoring: "fp32", "fp16", or "auto" until the first perturbations decide."""
+        """Of perturbation scoring: "fp32", "fp16", or "auto" until the first perturbations decide.
+
+        On the CPU each job decides for itself, and this is "bf16" if any has taken that since `expect`.
+        """
         return self._runner.precision
 
     @property
     def backend(self) -> str:
-        """What scores perturbations: "onnxruntime" or "fused"."""
+        """What scores perturbations: "onnxruntime", "openvino" or "fused"."""
         return self._runner.backend
 
     def expect(self, calls: int) -> None:
@@ -207,7 +210,7 @@ class Classifier:
         graphs = [model.graph for model in models]
         if not models or not models[0].can_run_together(len(models)):
             return list(models)
-        of_all, width = cache(CpuRunner(merged(graphs), models[0].size).perturbed_logits), len(models[0].classes)
+        of_all, width = cache(models[0]._cpu_runner(merged(graphs)).perturbed_logits), len(models[0].classes)
         siblings = [copy.copy(model) for model in models]
         for index, sibling in enumerate(siblings):
             sibling._use(Sibling(sibling._runner.logits, of_all, slice(index * width, (index + 1) * width)))
@@ -238,10 +241,20 @@ class Classifier:
         """Class indices, at the model's operating threshold where it has one."""
         return decide(self.predict(images), self.signature.threshold)
 
-    def score(self, image: np.ndarray, fill: np.ndarray, regions: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    def score(
+        self,
+        image: np.ndarray,
+        fill: np.ndarray,
+        regions: np.ndarray,
+        keep: np.ndarray,
+        *,
+        averaged: bool = False,
+        progress: Progress = ignore,
+    ) -> np.ndarray:
         """Probabilities, N×classes, of `image` with `fill` in the regions that each row of `keep` (N×D) leaves out.
 
         `regions` labels each pixel (H×W), or each channel of it (H×W×3), with 0..D-1. Equal rows are scored once.
+        `averaged` says that the rows are random and only a fit to all of them is wanted, so that bf16 may do.
         """
         self.check_images(image[None])
         self.check_images(fill[None])
@@ -252,8 +265,8 @@ class Classifier:
         )
         packed = np.ascontiguousarray(np.packbits(keep, axis=1))
         _, first, copies = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
-        planes = (np.ascontiguousarray(np.atleast_3d(array).transpose(2, 0, 1)) for array in (image, fill, regions))
-        job = Perturbations(*planes, keep=keep[first])  # type: ignore[misc]
+        first, copies = np.unique(first[copies], return_inverse=True)  # back in the caller's random order
+        job = Perturbations(_planes(image), _planes(fill), _planes(regions), keep[first], averaged, progress)
         logits = self._remembered(job) if len(first) >= FEWEST_TO_REMEMBER else self._runner.perturbed_logits(job)
         return activate(logits, self.signature.activation)[copies]
 
@@ -275,4 +288,11 @@ class Classifier:
                     raise ServiceFailed(f"device=cuda failed: {error}") from error
                 say(f"Scoring on the CPU. {error}")
                 self._device = "cpu"
-        return CpuRunner(self._graph, self.size)
+        return self._cpu_runner(self._graph)
+
+    def _cpu_runner(self, graph: onnx.ModelProto) -> CpuRunner:
+        return CpuRunner(graph, self.signature, self._precision if self._backend == "auto" else "fp32")
+
+
+def _planes(picture: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(np.atleast_3d(picture).transpose(2, 0, 1))

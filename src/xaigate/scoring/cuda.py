@@ -65,7 +65,9 @@ class CudaRunner:
         return _on_device(lambda: self._lane(1, "fp32").run(len(images), upload))
 
     def perturbed_logits(self, job: Perturbations) -> np.ndarray:
-        return _on_device(lambda: self._by_earned_path(job))
+        logits = _on_device(lambda: self._by_earned_path(job))
+        job.progress(len(logits))
+        return logits
 
     def _by_earned_path(self, job: Perturbations) -> np.ndarray:
         self._path = self._path or self._choose(job)

@@ -8,9 +8,9 @@ import onnx
 from onnx import helper
 
 from xaigate.models.graph import OUTPUT
-from xaigate.scoring.cpu import CpuRunner
 from xaigate.scoring.nodes import in_model_like
 from xaigate.scoring.perturbations import Perturbations, arrays_digest
+from xaigate.scoring.sessions import PROVIDER
 
 # Opening a graph takes about ten times its size in memory, and most weights lie in the layers that are not shared.
 MOST_BYTES = 150_000_000
@@ -63,10 +63,9 @@ class Sibling:
     logits: Callable[[np.ndarray], np.ndarray]
     of_all: Callable[[Perturbations], np.ndarray]  # remembered, so the first to ask scores a job for the others
     columns: slice
-    precision, backend, provider = CpuRunner.precision, CpuRunner.backend, CpuRunner.provider
+    precision, backend, provider = "auto", "auto", PROVIDER
 
-    def expect(self, calls: int) -> None:
-        """As on any CPU, nothing is compiled."""
+    def expect(self, calls: int) -> None: ...
 
     def perturbed_logits(self, job: Perturbations) -> np.ndarray:
         return self.of_all(job)[:, self.columns]

@@ -56,7 +56,7 @@ class Job:
 
 
 class _Watched:
-    """Stands in for a model, and hands it the work in parts so that a job can be followed and stopped."""
+    """Stands in for a model, so that a job can be followed and stopped."""
 
     def __init__(self, model: Classifier, job: Job) -> None:
         self._model, self._job = model, job
@@ -70,8 +70,10 @@ class _Watched:
     def classify(self, images: np.ndarray) -> np.ndarray:
         return self._in_parts(self._model.classify, images)
 
-    def score(self, image: np.ndarray, fill: np.ndarray, regions: np.ndarray, keep: np.ndarray) -> np.ndarray:
-        found = self._in_parts(lambda rows: self._model.score(image, fill, regions, rows), keep)
+    def score(self, *perturbations: np.ndarray, averaged: bool = False) -> np.ndarray:
+        before = self._job.calls
+        found = self._model.score(*perturbations, averaged=averaged, progress=self._job.count)
+        self._job.count(before + len(found) - self._job.calls)  # those that were not scored again
         self._job.extremes += [found.min(axis=0), found.max(axis=0)]
         return found
 

@@ -1,20 +1,16 @@
 """Deciding how deep the tables pay for a job, and filling them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 import onnx
-from onnx import helper
 
-from xaigate.models.graph import OWN
-from xaigate.models.stepwise import values_read
-from xaigate.scoring.early.layers import PADDING, Layer, early_layers
+from xaigate.scoring.early.layers import PADDING, Layer
 from xaigate.scoring.early.patterns import MOST_IN_REACH, Patterns, reach_of, reach_of_pixels
 from xaigate.scoring.early.row_program import RowProgram
-from xaigate.scoring.nodes import in_model_like
 from xaigate.scoring.perturbations import Perturbations
 
 # Costs are in floating-point operations, so that the plan depends on the job alone and never on a clock.
@@ -31,17 +27,15 @@ class Table:
     patterns: Patterns
     values: np.ndarray  # (rows + 1)×channels
 
-    def features(self, samples: slice, count: int, side: int) -> np.ndarray:
-        """N×side×side×channels of these among `count` perturbations."""
-        rows = self.patterns.rows(np.arange(side**2), np.arange(count)[samples, None])
+    def features(self, samples: slice, side: int) -> np.ndarray:
+        """N×side×side×channels of these perturbations."""
+        rows = self.patterns.rows(np.arange(side**2), np.arange(samples.start, samples.stop)[:, None])
         return self.values.take(rows.reshape(-1, side, side), axis=0)
 
 
 class EarlyLayers:
-    def __init__(self, model: onnx.ModelProto, size: int) -> None:
-        self._model, weights = model, {tensor.name: tensor for tensor in model.graph.initializer}
-        layers = list(early_layers(model.graph, size, weights))
-        self._layers = layers[: max((index for index, layer in enumerate(layers) if layer.is_cut), default=0) + 1]
+    def __init__(self, layers: Sequence[Layer], weights: Mapping[str, onnx.TensorProto]) -> None:
+        self._layers = layers
         readers = Counter(earlier for layer in self._layers for earlier in set(layer.inputs))
         # A table is for what would otherwise be computed more than once, or is read beyond its edge.
         self._tabled = {layers[0], *(layer for layer, count in readers.items() if count > 1)}
@@ -90,21 +84,6 @@ class EarlyLayers:
             tables[layer] = _filled(layer, plan[layer], self._program(layer), tables, in_parallel)
             tables = {name: table for name, table in tables.items() if last_reader.get(name) is not layer}
         return tables[layers[-1]]
-
-    def rest(self, cut: Layer) -> onnx.ModelProto:
-        """The graph after `cut`, taking what Table.features gives."""
-        graph, name = self._model.graph, f"{OWN}features"
-        nodes = graph.node[self._layers.index(cut) :]
-        read = set(values_read(nodes))
-        rest = helper.make_graph(
-            [helper.make_node("Transpose", [name], [cut.name], perm=[0, 3, 1, 2]), *nodes],
-            "rest",
-            [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None, cut.side, cut.side, cut.channels])],
-            graph.output,
-            [tensor for tensor in graph.initializer if tensor.name in read],
-            sparse_initializer=graph.sparse_initializer,
-        )
-        return in_model_like(self._model, rest)
 
 
 def _rereads(layer: Layer) -> bool:
