@@ -11,7 +11,7 @@ import torch
 
 import xaigate
 from benchmarks.peers import CLASSES, Peer, arguments, chest_images, from_scratch, networks, tuned
-from benchmarks.stopwatch import race, seconds, timed
+from benchmarks.stopwatch import has_half_precision, race, seconds, timed
 from tests.stock import relative_l2, shap_values
 from xaigate.explainers.base import Case
 
@@ -40,7 +40,8 @@ def our_models(net: torch.nn.Module, device: str, image: np.ndarray) -> dict[str
     if device == "cuda":
         models["xaigate"].expect(10**9)
         models["xaigate, ONNX Runtime"] = load(backend="onnxruntime")
-    models["xaigate, fp32"] = load(precision="fp32")
+    if has_half_precision(device):
+        models["xaigate, fp32"] = load(precision="fp32")
     # Speckled regions leave no work to share, so this is the bare network.
     rng = np.random.default_rng(0)
     regions, keep = rng.integers(0, 64, (224, 224)), rng.random((4000 if device == "cuda" else 100, 64)) < 0.5
@@ -54,14 +55,14 @@ def our_models(net: torch.nn.Module, device: str, image: np.ndarray) -> dict[str
 def compare(net: torch.nn.Module, images: list[np.ndarray], options: argparse.Namespace) -> None:
     device, samples, raced = options.device, options.samples, images[: options.repeats]
     models = our_models(net, device, images[0])
-    first, exact = next(iter(models.values())), models["xaigate, fp32"]
+    first, exact = models["xaigate"], list(models.values())[-1]
     peers = {
         "as commonly used": lambda: Peer(net, device),
         "fp32": lambda: Peer(net, device).at_best_batch("fp32", images[0]),
         "channels last": lambda: Peer(net, device, channels_last=True).at_best_batch("channels last", images[0]),
         "tuned": lambda: tuned(net, device, images[0]),
     }
-    peers = {name: peers[name]() for name in options.peers}
+    peers = {name: peers[name]() for name in options.peers if name != "tuned" or has_half_precision(device)}
     shap_values(lambda batch: np.ones((len(batch), 3)), images[0], 0, 0, 10, 50)  # shap compiles on first use
 
     lime, shap = xaigate.Lime(samples=samples, estimator="classic"), xaigate.Shap(max_evals=samples, width=50)

@@ -14,6 +14,7 @@ from onnx import TensorProto, helper
 from xaigate.machine import cores
 from xaigate.models.graph import append_node, constant
 from xaigate.models.stepwise import cpu_session
+from xaigate.scoring.sessions import has_bfloat16
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -36,6 +37,11 @@ def race(title: str, runners: Mapping[str, Callable[[Any], Any]], inputs: Sequen
     for name, median in medians.items():
         print(f"  {name:<52}{median:8.2f} s {median / next(iter(medians.values())):7.2f}×", flush=True)
     return medians
+
+
+def has_half_precision(device: str) -> bool:
+    """Without it torch emulates bf16, and no peer would be tuned that way."""
+    return device == "cuda" or has_bfloat16()
 
 
 def describe_machine(device: str) -> None:

@@ -13,7 +13,7 @@ from PIL import Image
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
-from benchmarks.stopwatch import describe_machine, race
+from benchmarks.stopwatch import describe_machine, has_half_precision, race
 from xaigate.augment.trivial import TrivialAugment
 from xaigate.data.store import PreparedSet
 from xaigate.machine import cores
@@ -27,7 +27,7 @@ BATCH = 48
 
 
 class PlainLoop:
-    """`tuned` adds bfloat16 and channels last."""
+    """`tuned` adds channels last, and bfloat16 where the device has it."""
 
     def __init__(self, folder: Path, network: str, device: str, tuned: bool) -> None:
         steps = [v2.TrivialAugmentWide(), v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]
@@ -42,14 +42,14 @@ class PlainLoop:
             pin_memory=device == "cuda",
             drop_last=True,
         )
-        self.device, self.tuned = device, tuned
+        self.device, self.mixed = device, tuned and has_half_precision(device)
         self.layout = torch.channels_last if tuned else torch.contiguous_format
         self.net = timm.create_model(network, num_classes=len(files.classes)).to(device, memory_format=self.layout)
         self.optimiser = torch.optim.Adam(self.net.parameters(), fused=tuned)
 
     def __call__(self, epoch: int) -> None:
         for images, labels in self.batches:
-            with torch.autocast(self.device, torch.bfloat16, enabled=self.tuned):
+            with torch.autocast(self.device, torch.bfloat16, enabled=self.mixed):
                 logits = self.net(images.to(self.device, non_blocking=True, memory_format=self.layout))
                 loss = torch.nn.functional.cross_entropy(logits, labels.to(self.device, non_blocking=True))
             self.optimiser.zero_grad()
@@ -74,7 +74,7 @@ def main() -> None:
         runners = {
             "xaigate": lambda epoch: loop.train_epoch(epoch, seed=0),
             "DataLoader, fp32": PlainLoop(Path(scratch), options.network, device, tuned=False),
-            "DataLoader, bfloat16, channels last": PlainLoop(Path(scratch), options.network, device, tuned=True),
+            "DataLoader, tuned": PlainLoop(Path(scratch), options.network, device, tuned=True),
         }
         for warm_up in runners.values():
             warm_up(1)
