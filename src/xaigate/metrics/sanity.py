@@ -54,52 +54,61 @@ def sanity_check(
         return SanityResult("inconclusive", [list(unmeasured) for _ in cases], {})
     explainer = explainer.limited_to(settings.samples)
     model.expect(len(cases) * (len(stages) + 2) * explainer.calls)
-    trained = list(explainer.explain_all(model, cases))
-    scores: list[dict[str, Score]] = [{} for _ in cases]
-    strip = {"trained": trained[0].attribution}
+    likeness = _Likeness(cases, list(explainer.explain_all(model, cases)), areas or {})
+    reseeded = [replace(case, seed=image_seed(case.seed, "again")) for case in cases]
+    likeness.measure("_reseeded", list(explainer.explain_all(model, reseeded)))
 
-    def compare(suffix: str, others: Sequence[Explanation | None]) -> None:
-        for case, found, before, after in zip(cases, scores, trained, others, strict=True):
+    earliest, stages = set(stages[:EARLY_STAGES]), stages[:: 1 if settings.order == "input_first" else -1]
+    families = list(_families(model, explainer, stages, earliest)) if settings.curve else []
+    for family in track(families, "Randomising", len(families)):
+        models = {depth: found for depth in family if (found := destroy(stages[:depth], cases[0].seed))}
+        models = dict(zip(models, Classifier.together(list(models.values())), strict=True))
+        for depth in family:
+            likeness.record(stages[:depth], _explain_destroyed(models.pop(depth, None), explainer, cases, calibration))
+
+    # The verdict rests on the last stage. There each image gets a network of its own, or the interval would
+    # hold for one lucky draw only. The first image's draw is the cascade's.
+    alone = (_explain_destroyed(destroy(stages, case.seed), explainer, [case], calibration)[0] for case in cases)
+    likeness.record(stages, list(track(alone, "Fully randomising", len(cases))))
+
+    statuses = {_judge(measure, _suffix(stages), likeness.scores, np.asarray(groups)) for measure in MEASURES}
+    status: Status = "fail" if "fail" in statuses else "pass" if statuses == {"pass"} else "inconclusive"
+    return SanityResult(status, [list(found.values()) for found in likeness.scores], likeness.strip)
+
+
+class _Likeness:
+    """How like the trained model's maps the others are."""
+
+    def __init__(self, cases: Sequence[Case], trained: list[Explanation], areas: Mapping[str, int]) -> None:
+        self._cases, self._trained, self._areas = cases, trained, areas
+        self.scores: list[dict[str, Score]] = [{} for _ in cases]
+        self.strip = {"trained": trained[0].attribution}
+
+    def measure(self, suffix: str, others: Sequence[Explanation | None]) -> None:
+        for case, found, before, after in zip(self._cases, self.scores, self._trained, others, strict=True):
             measured = {}
             if after is not None and np.ptp(before.attribution) > 0 and np.ptp(after.attribution) > 0:
-                measured = similarities(before, after, (areas or {}).get(case.id), np.random.default_rng(case.seed))
+                measured = similarities(before, after, self._areas.get(case.id), np.random.default_rng(case.seed))
             for measure in MEASURES:
                 name = f"sanity_{measure}{suffix}"
                 found[name] = Score(name, *measured[measure]) if measured else Score(name, reason=NO_EVIDENCE)
 
-    reseeded = [replace(case, seed=image_seed(case.seed, "again")) for case in cases]
-    compare("_reseeded", list(explainer.explain_all(model, reseeded)))
-    earliest, stages = set(stages[:EARLY_STAGES]), stages[:: 1 if settings.order == "input_first" else -1]
-
-    def record(depth: int, maps: list[Explanation | None]) -> None:
-        compare(f"/{depth}_{stages[depth - 1]}", maps)
+    def record(self, destroyed: list[str], maps: Sequence[Explanation | None]) -> None:
+        self.measure(_suffix(destroyed), maps)
         if maps[0] is not None:
-            strip[stages[depth - 1]] = maps[0].attribution
+            self.strip[destroyed[-1]] = maps[0].attribution
 
-    def cascade(family: list[int]) -> None:
-        models = {depth: found for depth in family if (found := destroy(stages[:depth], cases[0].seed))}
-        models = dict(zip(models, Classifier.together(list(models.values())), strict=True))
-        for depth in family:
-            record(depth, list(_explain_destroyed(models.get(depth), explainer, list(cases), calibration)))
 
-    # Depths that agree on the earliest stages have much of their work in common.
-    depths, families = range(1, len(stages) if settings.curve else 1), []
-    for _, found in groupby(depths, lambda depth: earliest.intersection(stages[:depth])):
+def _suffix(destroyed: list[str]) -> str:
+    return f"/{len(destroyed)}_{destroyed[-1]}"
+
+
+def _families(model: Classifier, explainer: Explainer, stages: list[str], earliest: set[str]) -> Iterator[list[int]]:
+    """The depths before the last. Those that agree on the earliest stages have much of their work in common."""
+    for _, found in groupby(range(1, len(stages)), lambda depth: earliest.intersection(stages[:depth])):
         family = list(found)
         shared = not explainer.adaptive and model.can_run_together(len(family))
-        families += [family] if shared else [[depth] for depth in family]
-    for family in track(families, "Randomising", len(families)):
-        cascade(family)
-
-    # The verdict rests on the last stage. There each image gets a network of its own, or the interval would
-    # hold for one lucky draw only. The first image's draw is the cascade's.
-    alone = (_explain_destroyed(destroy(stages, case.seed), explainer, [case], calibration) for case in cases)
-    record(len(stages), [found for maps in track(alone, "Fully randomising", len(cases)) for found in maps])
-
-    last = f"/{len(stages)}_{stages[-1]}"
-    statuses = {_judge(measure, last, scores, np.asarray(groups)) for measure in MEASURES}
-    status: Status = "fail" if "fail" in statuses else "pass" if statuses == {"pass"} else "inconclusive"
-    return SanityResult(status, [list(found.values()) for found in scores], strip)
+        yield from [family] if shared else ([depth] for depth in family)
 
 
 def _destruction(
@@ -119,11 +128,11 @@ def _destruction(
 
 
 def _explain_destroyed(
-    destroyed: Classifier | None, explainer: Explainer, cases: list[Case], calibration: np.ndarray
-) -> Iterator[Explanation | None]:
+    destroyed: Classifier | None, explainer: Explainer, cases: Sequence[Case], calibration: np.ndarray
+) -> Sequence[Explanation | None]:
     if destroyed is None or not destroyed.predict(calibration[:4]).std(axis=0).max() > LEAST_VARIATION:
-        return iter([None] * len(cases))
-    return explainer.explain_all(destroyed, cases)
+        return [None] * len(cases)
+    return list(explainer.explain_all(destroyed, cases))
 
 
 def _judge(measure: str, last: str, scores: list[dict[str, Score]], groups: np.ndarray) -> Status:
