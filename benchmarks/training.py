@@ -62,6 +62,7 @@ def main() -> None:
     parser.add_argument("prepared", type=PreparedSet)
     parser.add_argument("--network", default="densenet121")
     parser.add_argument("--device", type=torch_device, default="auto")
+    parser.add_argument("--epochs", type=int, default=3)
     options = parser.parse_args()
     data, device = options.prepared, options.device
     describe_machine(device)
@@ -76,9 +77,11 @@ def main() -> None:
             "DataLoader, fp32": PlainLoop(Path(scratch), options.network, device, tuned=False),
             "DataLoader, tuned": PlainLoop(Path(scratch), options.network, device, tuned=True),
         }
-        for warm_up in runners.values():
-            warm_up(1)
-        race(f"{options.network}, an epoch of {len(data.rows('train'))} images", runners, [2, 3, 4])
+        if device == "cuda":
+            for warm_up in runners.values():
+                warm_up(1)
+        title = f"{options.network}, an epoch of {len(data.rows('train'))} images"
+        race(title, runners, range(2, 2 + options.epochs))
 
 
 if __name__ == "__main__":

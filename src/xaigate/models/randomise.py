@@ -8,6 +8,7 @@ import torch
 from timm.models import group_parameters
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from xaigate.heap import reusing_memory
 from xaigate.models.network import Network, as_batch
 from xaigate.models.stages import in_stages, stage_seed
 
@@ -44,5 +45,6 @@ def randomised(network: Network, destroyed: Collection[str], images: np.ndarray,
     for name, layer in network.named_modules():
         if isinstance(layer, _BatchNorm) and name in downstream:
             layer.train().momentum = 1.0
-    network(as_batch(images))
+    with reusing_memory("cpu"):
+        network(as_batch(images))
     return network.eval()

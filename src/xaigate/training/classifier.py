@@ -12,6 +12,7 @@ import torch
 from xaigate.augment.base import Augmentation, Batch, training_batch
 from xaigate.data.store import PreparedSet
 from xaigate.errors import Refused, require
+from xaigate.heap import reusing_memory
 from xaigate.models.network import Network, build_network
 from xaigate.models.settings import ModelSettings
 from xaigate.progress import say, track
@@ -126,14 +127,15 @@ class _Loop:
         self.network.train(not self.frozen)
         self.network.body.get_classifier().train()
         total = torch.zeros((), device=self.device)
-        for step, batch_rows in enumerate(track(batches, f"Epoch {epoch}", len(batches))):
-            self.optimiser.param_groups[0]["lr"] = learning_rate(self.settings, epoch - 1 + step / len(batches))
-            batch = self.augmentation(self._batch(batch_rows), rng)
-            loss = self.loss.of_batch(self._logits(batch.images), batch)
-            self.optimiser.zero_grad()
-            loss.backward()
-            self.optimiser.step()
-            total += loss.detach()
+        with reusing_memory(self.device):
+            for step, batch_rows in enumerate(track(batches, f"Epoch {epoch}", len(batches))):
+                self.optimiser.param_groups[0]["lr"] = learning_rate(self.settings, epoch - 1 + step / len(batches))
+                batch = self.augmentation(self._batch(batch_rows), rng)
+                loss = self.loss.of_batch(self._logits(batch.images), batch)
+                self.optimiser.zero_grad()
+                loss.backward()
+                self.optimiser.step()
+                total += loss.detach()
         return {"learning_rate": learning_rate(self.settings, epoch - 1), "train_loss": total.item() / len(batches)}
 
     @torch.no_grad()
