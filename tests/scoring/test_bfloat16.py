@@ -1,10 +1,12 @@
 """bf16 on the CPU, against fp32 and a network planted to fail in it."""
 
+import copy
 import multiprocessing
 import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from torch import nn
@@ -13,14 +15,34 @@ from tests.explainers.test_parity import CLASSES, photograph
 from tests.stock import lime_weights, relative_l2, torch_predictor
 from xaigate import Classifier, KernelShap, Lime, Shap
 from xaigate.data.settings import Preprocessing
-from xaigate.models.graph import Signature
+from xaigate.models.graph import Signature, append_node
 from xaigate.scoring import cpu
 from xaigate.scoring.precision import TOLERANCE, output_error
-from xaigate.scoring.sessions import has_bfloat16
+from xaigate.scoring.sessions import Bfloat16, Exact, has_bfloat16
 
 SIZE = 160
 LIME = Lime(samples=600, estimator="classic")
-needs_bf16 = pytest.mark.skipif(not has_bfloat16(), reason="the processor has no bf16")
+
+
+def with_rounded_operands(graph, shape=None):
+    """What a processor without bf16 can do: round the operands of its products."""
+    rounded = onnx.ModelProto()
+    rounded.CopyFrom(graph)
+    del rounded.graph.node[:]
+    for node in map(copy.deepcopy, graph.graph.node):
+        if node.op_type in ("Conv", "Gemm", "MatMul", "BatchNormalization"):
+            for place, name in enumerate(node.input[: 1 if node.op_type == "BatchNormalization" else 2]):
+                half = append_node(rounded.graph, "Cast", name, to=onnx.TensorProto.BFLOAT16)
+                node.input[place] = append_node(rounded.graph, "Cast", half, to=onnx.TensorProto.FLOAT)
+        rounded.graph.node.append(node)
+    return Exact(rounded)
+
+
+@pytest.fixture(autouse=True)
+def bfloat16(monkeypatch):
+    if not has_bfloat16():
+        monkeypatch.setattr(cpu, "has_bfloat16", lambda: True)
+        monkeypatch.setattr(cpu, "Bfloat16", with_rounded_operands)
 
 
 def network(offset=0.0):
@@ -47,7 +69,6 @@ def image():
     return photograph(SIZE)
 
 
-@needs_bf16
 def test_lime_earns_it_and_stays_near_the_stock_package(model, image):
     found = LIME.explain(model, image, 0, seed=1)
     assert (model.precision, model.backend) == ("bf16", "openvino")
@@ -55,7 +76,6 @@ def test_lime_earns_it_and_stays_near_the_stock_package(model, image):
     assert 1e-4 < relative_l2(found.weights, stock) < TOLERANCE
 
 
-@needs_bf16
 def test_a_model_that_it_would_move_is_scored_exactly(image, monkeypatch):
     model, exact = opened(network(offset=100)), LIME.explain(opened(network(offset=100), precision="fp32"), image, 0)
     np.testing.assert_allclose(LIME.explain(model, image, 0).weights, exact.weights, atol=1e-6)
@@ -77,14 +97,12 @@ def test_it_can_be_declined(image, option):
     assert (model.precision, model.backend) == ("fp32", "onnxruntime")
 
 
-@needs_bf16
 def test_an_answer_depends_on_no_earlier_job(model, image):
     for other in (image[::-1], image // 64):
         LIME.explain(model, np.ascontiguousarray(other), 0)
     assert np.array_equal(LIME.explain(model, image, 0).weights, LIME.explain(opened(network()), image, 0).weights)
 
 
-@needs_bf16
 def test_a_graph_that_openvino_refuses_is_scored_exactly(image, monkeypatch, capsys):
     def refuse(graph, shape):
         raise RuntimeError("no such operator")
@@ -94,7 +112,7 @@ def test_a_graph_that_openvino_refuses_is_scored_exactly(image, monkeypatch, cap
     assert model.precision == "fp32" and "no such operator" in capsys.readouterr().err
 
 
-@needs_bf16
+@pytest.mark.skipif(not has_bfloat16(), reason="the processor has no bf16")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_child_scores_in_fp32(model, image):
     expected = LIME.explain(opened(network(), precision="fp32"), image, 0, seed=8).weights
@@ -103,6 +121,12 @@ def test_a_forked_child_scores_in_fp32(model, image):
     answers = context.Queue()
     context.Process(target=lambda: answers.put(LIME.explain(model, image, 0, seed=8).weights), daemon=True).start()
     assert np.array_equal(answers.get(timeout=30), expected)
+
+
+def test_openvino_runs_the_graph(model, image):
+    pytest.importorskip("openvino")
+    pixels = np.stack([image, image // 2]).transpose(0, 3, 1, 2).astype(np.float32, order="C")
+    assert relative_l2(Bfloat16(model.graph, pixels.shape)(pixels), Exact(model.graph)(pixels)) < 0.1
 
 
 def test_openvino_is_loaded_without_its_telemetry():
