@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from tests.ports import free_port
 from tests.shell import users_environment
-from tests.stack.services import Service, free_ports, wait_for
+from tests.stack.services import Service, wait_for
 from xaigate.cluster.connection import LOOPBACK
 
 IMAGES, CELLS = 17, 4  # three shards a cell
@@ -99,7 +100,7 @@ def assert_same_scores(found, expected):
 @contextmanager
 def nodes(top, environments):
     """One-core nodes, the head first. Where the system allows it, they cannot see the projects' folders."""
-    [port], started = free_ports(1), {}
+    port, started = free_port(), {}
     hide = [
         "unshare",
         "--map-root-user",

@@ -4,7 +4,6 @@ import os
 import pwd
 import secrets
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -14,9 +13,10 @@ from pathlib import Path
 import psutil
 import requests
 
+from tests.ports import LOOPBACK, free_ports
+
 TOP = Path(__file__).parents[2]
 PATIENCE = 300  # seconds; only a failure waits this long
-LOOPBACK = "127.0.0.1"
 STORAGE_PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 
 
@@ -34,18 +34,6 @@ def answers(url):
     with suppress(requests.RequestException):
         return requests.get(url, timeout=30).ok
     return False
-
-
-def free_ports(count):
-    """Below the range from which outgoing connections get theirs, so none is taken before its service binds it."""
-    with ExitStack() as held:
-        ports = []
-        while len(ports) < count:
-            port, probe = 20_000 + secrets.randbelow(10_000), held.enter_context(socket.socket())
-            with suppress(OSError):
-                probe.bind((LOOPBACK, port))
-                ports.append(port)
-        return ports
 
 
 class Service:

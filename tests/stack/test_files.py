@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from tests.stack.services import LOOPBACK, TOP
+from tests.ports import LOOPBACK
+from tests.stack.services import TOP
 
 
 def tool(*command):

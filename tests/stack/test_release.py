@@ -9,8 +9,9 @@ import boto3
 import requests
 
 from tests.conftest import SMALL
+from tests.ports import LOOPBACK
 from tests.release.monitor.props import listening, write_contrary
-from tests.stack.services import LOOPBACK, PATIENCE, Service, wait_for
+from tests.stack.services import PATIENCE, Service, wait_for
 from xaigate.models.bundle import Bundle
 from xaigate.release.ledger import Ledger
 from xaigate.release.ledger_findings import read_findings

@@ -3,8 +3,8 @@ import pytest
 import requests
 from mlflow.server.auth.client import AuthServiceClient
 
+from tests.ports import LOOPBACK
 from tests.stack.promoters import versions_of
-from tests.stack.services import LOOPBACK
 from xaigate.errors import ServiceFailed
 
 
