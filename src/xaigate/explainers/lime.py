@@ -31,7 +31,7 @@ class _Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Lime(Sampled):
-    """With `estimator="classic"`, `explain(seed=s)` equals lime's `LimeImageExplainer(random_state=s)`."""
+    """With `estimator="classic"` and in fp32, `explain(seed=s)` equals `LimeImageExplainer(random_state=s)`."""
 
     features: int | None = None  # segments in the surrogate; None keeps all
     selection: surrogate.Selection = "auto"
