@@ -28,7 +28,7 @@ def attribution_error(job: Perturbations, exact: Logits, quick: Logits) -> float
 def output_error(exact: np.ndarray, quick: np.ndarray, signature: Signature) -> float:
     """How much the error varies over some perturbations, as a share of how much the outputs do.
 
-    Linear attributions move by less, since part of the error is noise that a fit averages out. Logarithms count
+    Linear attributions mostly move by less, since a fit averages out the part that is noise. Logarithms count
     too, or a few samples would decide for a confident model. Of several models side by side, the worst counts.
     """
     by_model = len(exact), -1, len(signature.classes)
