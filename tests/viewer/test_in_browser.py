@@ -125,6 +125,11 @@ def test_cases_the_outline_and_the_latent_map(tab, viewer, bench, complaints):  
     tab.locator("#file").set_input_files({"name": "notes.png", "mimeType": "image/png", "buffer": b"not an image"})
     expect(tab.get_by_role("alert")).to_contain_text("not a PNG, JPEG")
     assert "400" in until(lambda: complaints and complaints.pop())
+    button(tab, "2-D").click()
+    canvas.hover(position={"x": x, "y": y})
+    expect(tab.locator("#map-point")).to_contain_text(clicked)
+    expect(tab.locator("#map-preview")).to_be_visible()
+    expect(tab.get_by_role("alert")).to_be_visible()
 
 
 def test_the_questionnaire_with_a_reload_a_restart_and_a_second_tab(tab, questionnaire, tmp_path, complaints):  # noqa: F811

@@ -1,6 +1,6 @@
 // The latent map: its key, its table, and picking a point by pointer or keyboard.
 
-import { $, ARROWS, ask, attempt, element, percent, say } from "./page.js";
+import { $, ARROWS, ask, attempt, element, percent, reporting, say } from "./page.js";
 import { drawMarker, drawPoints, place, pointAt, pointBeyond } from "./scatter.js";
 
 const RADIANS_A_PIXEL = 0.01;
@@ -53,7 +53,7 @@ export async function startLatent(about, open) {
     $("map-point").textContent = point ? `${name}: ${point.label}, ${point.split} split` : "";
     $("map-preview").hidden = true;
     clearTimeout(preview);
-    if (point?.id) preview = setTimeout(attempt(() => showPreview(point)), MILLISECONDS_BEFORE_PREVIEW);
+    if (point?.id) preview = setTimeout(reporting(() => showPreview(point)), MILLISECONDS_BEFORE_PREVIEW);
     draw();
   }
   async function showPreview(point) {

@@ -62,16 +62,22 @@ export function showFault(message) {
 }
 $("fault").lastElementChild.addEventListener("click", () => showFault(null));
 
-// An action of the user's, whose failure they are told of.
-export function attempt(action) {
+export function reporting(work) {
   return async (...given) => {
-    showFault(null);
     try {
-      await action(...given);
+      await work(...given);
     } catch (fault) {
       showFault(fault.message);
     }
   };
+}
+
+// An action of the user's. Only that clears the last fault, which they may not have read yet.
+export function attempt(action) {
+  return reporting((...given) => {
+    showFault(null);
+    return action(...given);
+  });
 }
 
 // Answers can overtake each other. `turn()` starts a request, and gives a test of whether it is still the newest.
