@@ -40,9 +40,9 @@ IMAGES ?= ../shared/data/covid_qu_ex
 RACE = $(BIN)/python -m benchmarks.$(1) --weights "$(WEIGHTS)" --images "$(IMAGES)"
 bench: install
 	$(call RACE,explainers) $(OPTIONS)
-	$(call RACE,explainers) --networks resnet50 vit_small_patch16_224 --samples 300 --repeats 1 --peers fp32 tuned $(OPTIONS)
+	$(call RACE,explainers) --networks resnet50 vit_small_patch16_224 --samples 300 --repeats 1 --peers fp32 'channels last' tuned $(OPTIONS)
 	$(call RACE,equal_error) $(OPTIONS)
-	$(call RACE,sanity) --samples 500 --repeats 3 $(OPTIONS)
+	$(call RACE,sanity) --samples 500 --repeats 10 $(OPTIONS)
 
 # Pins whatever is installed in .venv.
 constraints:
