@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -6,12 +7,13 @@ import torch
 from torch.nn import functional
 
 from tests.devices import needs_gpu
+from tests.formats import speck  # noqa: F401
 from xaigate.augment.base import Batch
 from xaigate.augment.flip_crop import FlipCrop
 from xaigate.errors import BadInput, Refused
 from xaigate.models.network import build_network
 from xaigate.models.settings import ModelSettings
-from xaigate.training.classifier import learning_rate, train_classifier
+from xaigate.training.classifier import _Loop, learning_rate, train_classifier
 from xaigate.training.loss import Loss, inverse_frequency
 from xaigate.training.settings import TrainSettings
 
@@ -98,3 +100,17 @@ def test_a_captured_step_trains_like_an_eager_one(phantoms):
     )
     for curve in ("train_loss", "val_loss"):
         np.testing.assert_allclose(captured[curve], eager[curve], rtol=0.05)
+
+
+def test_a_narrow_strided_convolution_gets_the_gradient_of_double_precision(phantoms):
+    torch.manual_seed(0)
+    network = build_network(ModelSettings("speck", "random"), len(phantoms.classes), phantoms.preprocessing.size)
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            torch.nn.init.ones_(layer.weight)
+    exact, images = copy.deepcopy(network).double(), 255 * torch.rand(32, 3, 64, 64)
+    loop = _Loop(phantoms, network, FlipCrop(), TrainSettings(mixed_precision=False), "cpu", frozen=False)
+    loop._logits(images).square().sum().backward()
+    exact(images.double()).square().sum().backward()
+    found, expected = (net.body.layer2[0].downsample[0].weight.grad for net in (network, exact))
+    assert (found - expected).norm() < 0.02 * expected.norm()

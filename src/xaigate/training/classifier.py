@@ -97,6 +97,16 @@ def _gains_from_bfloat16(network: Network, device: str) -> bool:
     return torch.cpu._is_avx512_bf16_supported() and not depthwise
 
 
+def _layout(network: Network, device: str) -> torch.memory_format:
+    """Channels last is quicker, but there oneDNN corrupts a narrow, strided 1×1 convolution's gradient (its #6035)."""
+    corrupted = device == "cpu" and any(
+        layer.kernel_size == (1, 1) and max(layer.stride) > 1 and layer.in_channels // layer.groups < 16
+        for layer in network.modules()
+        if isinstance(layer, torch.nn.Conv2d)
+    )
+    return torch.contiguous_format if corrupted else torch.channels_last
+
+
 class _Loop:
     def __init__(
         self,
@@ -108,8 +118,8 @@ class _Loop:
         frozen: bool,
     ) -> None:
         self.data, self.augmentation, self.settings = data, augmentation, settings
-        self.device, self.frozen = device, frozen
-        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.device, self.frozen, self.layout = device, frozen, _layout(network, device)
+        self.network = network.to(device, memory_format=self.layout)  # type: ignore[call-overload]
         trainable = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self.optimiser = torch.optim.Adam(trainable, settings.learning_rate, fused=True)
         weights = inverse_frequency(data.labels[data.rows("train")], len(data.classes)) ** settings.class_weights
@@ -157,7 +167,7 @@ class _Loop:
         return training_batch(self.data, rows, self.device)
 
     def _logits(self, images: torch.Tensor) -> torch.Tensor:
-        images = images.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
+        images = images.expand(-1, 3, -1, -1).contiguous(memory_format=self.layout)
         with torch.autocast(self.device, torch.bfloat16, enabled=self.mixed, cache_enabled=False):
             if self.device == "cuda" and self.settings.capture and torch.is_grad_enabled():
                 self._captured = self._captured or _captured(self.network, images)
