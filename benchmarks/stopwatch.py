@@ -14,7 +14,7 @@ from onnx import TensorProto, helper
 from xaigate.machine import cores
 from xaigate.models.graph import append_node, constant
 from xaigate.models.stepwise import cpu_session
-from xaigate.scoring.sessions import has_bfloat16
+from xaigate.scoring.device import torch_has_bfloat16
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -41,7 +41,7 @@ def race(title: str, runners: Mapping[str, Callable[[Any], Any]], inputs: Sequen
 
 def has_half_precision(device: str) -> bool:
     """Without it torch emulates bf16, and no peer would be tuned that way."""
-    return device == "cuda" or has_bfloat16()
+    return device == "cuda" or torch_has_bfloat16(device)
 
 
 def describe_machine(device: str) -> None:

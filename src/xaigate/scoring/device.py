@@ -33,3 +33,12 @@ def torch_device(device: Device) -> Literal["cpu", "cuda"]:
     if device == "cuda":
         raise BadInput("device=cuda, but torch finds no working GPU. Use device=auto or device=cpu.")
     return "cpu"
+
+
+def torch_has_bfloat16(device: str) -> bool:
+    """In hardware; torch would otherwise emulate it, slowly."""
+    import torch
+
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()

@@ -17,7 +17,7 @@ from xaigate.models.autoencoder import Autoencoder, to_images, to_pixels
 from xaigate.models.autoencoder_network import AdversarialAutoencoder, resized
 from xaigate.models.autoencoder_settings import SIDES, AutoencoderSettings
 from xaigate.progress import say, track
-from xaigate.scoring.device import Device, torch_device
+from xaigate.scoring.device import Device, torch_device, torch_has_bfloat16
 from xaigate.training.autoencoder_optimiser import MuonWithAdam
 from xaigate.training.autoencoder_scores import COLLAPSED, batches, diversity, held_out_scores, rmse, some_rows
 from xaigate.training.checkpoint import Checkpoint
@@ -91,11 +91,7 @@ class _Loop:
         )
         network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.turn = settings.turn == "always" or (settings.turn == "auto" and colours == 3)
-        self.mixed = settings.mixed_precision and (
-            torch.cuda.is_bf16_supported(including_emulation=False)
-            if device == "cuda"
-            else torch.cpu._is_avx512_bf16_supported()
-        )
+        self.mixed = settings.mixed_precision and torch_has_bfloat16(device)
         self.coder = [*network.encoder.parameters(), *network.decoder.parameters()]
         self.critic = list(network.discriminator.parameters())
         self.optimiser = MuonWithAdam(self.coder, self.critic, torch.bfloat16 if self.mixed else torch.float32)

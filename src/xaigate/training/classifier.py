@@ -16,7 +16,7 @@ from xaigate.heap import reusing_memory
 from xaigate.models.network import Network, build_network
 from xaigate.models.settings import ModelSettings
 from xaigate.progress import say, track
-from xaigate.scoring.device import Device, torch_device
+from xaigate.scoring.device import Device, torch_device, torch_has_bfloat16
 from xaigate.training.checkpoint import Checkpoint
 from xaigate.training.loss import Loss, inverse_frequency
 from xaigate.training.settings import TrainSettings
@@ -86,15 +86,13 @@ def _best_epoch(curves: list[dict[str, float]]) -> int:
 
 
 def _gains_from_bfloat16(network: Network, device: str) -> bool:
-    if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
     # On a CPU the gradient of a depthwise convolution is several times slower in bfloat16.
     depthwise = any(
         layer.groups > 1 and layer.weight.requires_grad
         for layer in network.modules()
         if isinstance(layer, torch.nn.Conv2d)
     )
-    return torch.cpu._is_avx512_bf16_supported() and not depthwise
+    return torch_has_bfloat16(device) and not (device == "cpu" and depthwise)
 
 
 def _layout(network: Network, device: str) -> torch.memory_format:
